@@ -1,0 +1,1 @@
+"""scirpy's AnnData and MuData, to and from tables of chains."""

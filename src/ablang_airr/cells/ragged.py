@@ -1,0 +1,68 @@
+"""scirpy's ragged array of chains, to and from a flat table, through Arrow."""
+
+from collections.abc import Collection
+
+import awkward as ak
+import numpy as np
+import polars as pl
+
+from ablang_airr.tables.frames import stack
+
+
+def chain_counts(airr: ak.Array) -> np.ndarray:
+    """Return the number of chains in each cell."""
+    if airr.ndim < 2:
+        return np.zeros(len(airr), np.int64)
+    return ak.to_numpy(ak.fill_none(ak.num(airr, axis=1), 0))
+
+
+def _flat(airr: ak.Array) -> ak.Array:
+    return ak.to_packed(ak.drop_none(ak.flatten(airr, axis=1), axis=0)) if airr.ndim > 1 else ak.Array([])
+
+
+def _column(values: ak.Array, name: str) -> pl.Series:
+    if values.layout.is_union:  # Text in some chains, numbers in others.
+        return pl.Series(name, [None if value is None else str(value) for value in values.to_list()], pl.String)
+    column = pl.Series(name, ak.to_arrow(values, extensionarray=False))
+    return column.cast(pl.String) if column.dtype in (pl.Null, pl.Categorical) else column
+
+
+def _records_table(records: ak.Array, fields: Collection[str] | None) -> pl.DataFrame:
+    names = [name for name in records.fields if fields is None or name in fields]
+    return pl.DataFrame({name: _column(records[name], name) for name in names}, height=len(records))
+
+
+def to_table(airr: ak.Array, fields: Collection[str] | None = None) -> pl.DataFrame:
+    """Return one row per chain, with those of `fields` that exist (default: all)."""
+    flat = _flat(airr)
+    if not flat.layout.is_union:
+        return _records_table(flat, fields)
+    # `anndata.concat` of samples with different fields leaves one kind of record per sample.
+    kinds = [_records_table(ak.Array(flat.layout.project(tag)), fields) for tag in range(len(flat.layout.contents))]
+    return stack(kinds)[np.argsort(np.argsort(np.asarray(flat.layout.tags.data), kind="stable"))]
+
+
+def _array(column: pl.Series) -> ak.Array:
+    column = column.cast(pl.String) if column.dtype in (pl.Null, pl.Categorical, pl.Enum) or column.dtype.is_temporal() else column
+    return ak.from_arrow(column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
+def _ragged(columns: dict[str, ak.Array], counts: np.ndarray) -> ak.Array:
+    return ak.unflatten(ak.zip(columns, depth_limit=1), counts)
+
+
+def from_table(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
+    """Cut a table into cells of `counts` chains."""
+    return _ragged({column.name: _array(column) for column in table}, counts)
+
+
+def with_columns(airr: ak.Array, columns: pl.DataFrame) -> ak.Array:
+    """Return the array with these fields added or replaced; its other fields, and its `None` cells, stay as they are."""
+    flat = _flat(airr)
+    if flat.layout.is_union:
+        kept = {column.name: _array(column) for column in to_table(airr)}
+    else:
+        kept = {name: flat[name] for name in flat.fields}
+    updated = _ragged(kept | {column.name: _array(column) for column in columns}, chain_counts(airr))
+    absent = ak.to_numpy(ak.is_none(airr, axis=0))
+    return ak.mask(updated, ~absent) if absent.any() else updated

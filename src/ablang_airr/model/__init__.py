@@ -1,0 +1,1 @@
+"""AbLang's network, its checkpoints and batched inference. Knows nothing of AIRR or AnnData."""

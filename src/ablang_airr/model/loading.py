@@ -1,0 +1,46 @@
+"""From a model's name or folder to a loaded model."""
+
+from os import PathLike
+from pathlib import Path
+
+from ablang_airr.errors import InputError
+from ablang_airr.model.checkpoint import find_checkpoints
+from ablang_airr.model.engine import Model
+
+BUNDLED = Path(__file__).parent / "compact"
+
+ModelLike = str | PathLike[str] | Model
+
+
+def load_model(model: ModelLike = "compact", *, device: str = "auto", precision: str = "auto") -> Model:
+    """Load a model.
+
+    Parameters
+    ----------
+    model
+        `"compact"` (bundled), `"ablang"` (the published weights, downloaded once), or a folder with subfolders whose
+        names end in `heavy` and `light`. A loaded model is returned as it is, unless another device or precision is
+        asked for.
+    device
+        `"auto"` (CUDA where present, else the CPU) or a torch device name.
+    precision
+        `"auto"` (bfloat16 where the device has it), `"float32"` or `"bfloat16"`.
+    """
+    if isinstance(model, Model):
+        device = str(model.device) if device == "auto" else device
+        precision = model.precision if precision == "auto" else precision
+        same = (device, precision) == (str(model.device), model.precision)
+        return model if same else Model(model.name, model.weights, device, precision)
+    if model == "compact":
+        name, folder = "compact", BUNDLED
+    elif model == "ablang":
+        from ablang_airr.model.published import fetch  # Only a download needs pooch.
+
+        name, folder = "ablang", fetch()
+    else:
+        folder = Path(model).expanduser().resolve()
+        # The slash keeps a folder called "ablang" from passing for the published model.
+        name = f"{folder.name}/"
+        if not folder.is_dir():
+            raise InputError(f"model {str(model)!r} is not 'compact', 'ablang' or an existing folder")
+    return Model(name, find_checkpoints(folder), device, precision)

@@ -1,0 +1,1 @@
+"""One module per kind of evidence about a missing residue, and the rule that combines them."""

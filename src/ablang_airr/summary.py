@@ -1,0 +1,43 @@
+"""Put the records of a run into words."""
+
+from ablang_airr.record import Record, model_label
+
+_KEPT = ("complete", "restored", "from_calls")
+_SOURCES = {"r": "read", "c": "codon", "l": "lineage", "m": "model", "g": "germline"}
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def describe_restoration(record: Record) -> list[str]:
+    """Say what became of the rows, and what decided it."""
+    rows, filled = record["rows"], record["filled"]
+    skipped = {status: count for status, count in rows.items() if status not in _KEPT}
+    kept = {status: rows.get(status, 0) for status in _KEPT if status in rows or status != "from_calls"}
+    reasons = f" ({_listed(skipped)})" if skipped else ""
+    lines = [f"Rows: {sum(rows.values()):,}; {_listed(kept)}, {sum(skipped.values()):,} skipped{reasons}"]
+    if len(skipped) == len(rows):
+        lines.append("The input holds no antibody sequence that can be used.")
+    if filled:
+        sources = {name: filled[letter] for letter, name in _SOURCES.items() if letter in filled}
+        lines.append(f"Residues filled: {sum(filled.values()):,} ({_listed(sources)})")
+    if "from_calls" in rows:
+        lines.append("A from_calls row is germline around its junction: it looks unmutated, and has no confidence.")
+    if record["n_cdr3_guessed"]:
+        lines.append(f"Rows that stop before the end of CDR3: {record['n_cdr3_guessed']:,}; see restore_confidence.")
+    origin = "the input file" if record["donor_from"] in ("", "source_file") else record["donor_from"]
+    return [*lines, f"Donors: {record['n_donors']:,}, by {origin}", f"Model: {model_label(record['model'])}"]
+
+
+def describe_embedding(record: Record) -> list[str]:
+    """Say which chains the cells had."""
+    cells = record["cells"]
+    lines = [f"Cells: {sum(cells.values()):,} ({_listed(cells)})"]
+    whole = "paired" if record["params"]["chains"] == "both" else record["params"]["chains"]
+    if lacking := sum(cells.values()) - cells.get(whole, 0):
+        lines.append(
+            f"Cells that lack a chain: {lacking:,}. Their block is zero, so they gather apart; "
+            "chains= (--chains) embeds heavy or light chains alone."
+        )
+    return lines

@@ -1,0 +1,71 @@
+"""Write a table of chains, whole or not at all, with its record beside it."""
+
+import gzip
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, cast
+
+import polars as pl
+
+from ablang_airr.atomic import atomic_path
+from ablang_airr.errors import InputError
+
+TABLE_SUFFIXES = (".tsv", ".tsv.gz", ".parquet")
+
+
+def record_path(path: Path) -> Path:
+    """Where a table's record lies."""
+    return path.with_name(f"{path.name}.json")
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """Return the record beside a table, if it has one of ours."""
+    try:
+        record = json.loads(record_path(path).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return record if isinstance(record, dict) and "germline_release" in record else None
+
+
+def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    for column in table:
+        if column.dtype == pl.Boolean:
+            column = column.replace_strict({True: "T", False: "F"}, return_dtype=pl.String)
+        elif column.dtype.is_nested():
+            texts = [None if value is None else json.dumps(value, default=str) for value in column.to_list()]
+            column = pl.Series(column.name, texts, pl.String)
+        elif column.dtype == pl.String:
+            column = column.replace("", None)
+        columns.append(column)
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str, Any] | None) -> None:
+    """Write blocks that share their columns. `record` is read once they are spent, so they may still add to it."""
+    name = path.name.lower()
+    if not name.endswith(TABLE_SUFFIXES):
+        raise InputError(f"{path}: a table's name must end in {', '.join(TABLE_SUFFIXES)}")
+    with ExitStack() as stack:
+        record_draft = stack.enter_context(atomic_path(record_path(path))) if record is not None else None
+        draft = stack.enter_context(atomic_path(path))
+        if name.endswith(".parquet"):
+            _write_parquet(blocks, draft)
+        else:
+            with gzip.GzipFile(draft, "wb", compresslevel=3, mtime=0) if name.endswith(".gz") else draft.open("wb") as file:
+                for index, block in enumerate(blocks):
+                    cast(IO[bytes], file).write(_as_text(block).write_csv(separator="\t", include_header=not index).encode())
+        if record_draft:
+            record_draft.write_text(json.dumps(record, indent=1, default=lambda value: value.tolist()) + "\n")
+
+
+def _write_parquet(blocks: Iterable[pl.DataFrame], path: Path) -> None:
+    import pyarrow.parquet  # Only this format needs it.
+
+    with ExitStack() as stack:
+        writer = None
+        for table in (block.to_arrow() for block in blocks):
+            writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(path, table.schema, compression="zstd"))
+            writer.write_table(table)
