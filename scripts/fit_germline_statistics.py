@@ -28,7 +28,7 @@ def flat_statistics() -> Statistics:
     """One residue in ten mutated, to any other."""
     substitution = np.broadcast_to(0.9 * np.eye(UNKNOWN) + 0.1 / UNKNOWN, TABLE)
     lengths = np.full((N_IG_LOCI, LONGEST_CDR3 + 1), 1 / (LONGEST_CDR3 + 1))
-    return Statistics(substitution, np.full(UNKNOWN, 1 / UNKNOWN), lengths)
+    return Statistics(substitution, substitution.mean(2), np.full(UNKNOWN, 1 / UNKNOWN), lengths)
 
 
 def count_statistics(reference: Reference, domains: Domains) -> Statistics:
@@ -48,14 +48,15 @@ def count_statistics(reference: Reference, domains: Domains) -> Statistics:
     substitution = (counts + 300 * expected) / (counts.sum(3, keepdims=True) + 300)
     # Other species differ from these genes where the genes differ from each other.
     in_column = np.sqrt(counts.sum(2, keepdims=True)) + 3
-    substitution = 0.99 * substitution + 0.01 * in_column / in_column.sum(3, keepdims=True)
+    in_column /= in_column.sum(3, keepdims=True)
+    substitution = 0.995 * substitution + 0.005 * in_column
 
     lengths = np.zeros((N_IG_LOCI, LONGEST_CDR3 + 1))
     np.add.at(lengths, (domains.locus, domains.cdr3_length), 1)
     lengths = 0.98 * lengths + 0.02 * gaussian_filter1d(lengths, 4) + 2
     background = np.bincount(domains.residues.ravel())[:UNKNOWN]
     background = (background / background.sum() + 1 / UNKNOWN) / 2
-    return Statistics(substitution, background, lengths / lengths.sum(1, keepdims=True))
+    return Statistics(substitution, in_column[:, :, 0], background, lengths / lengths.sum(1, keepdims=True))
 
 
 def usage(genes: Genes, alleles: np.ndarray, weights: np.ndarray, species: np.ndarray) -> pl.DataFrame:
@@ -93,7 +94,9 @@ def main() -> None:
         j = usage(reference.j, domains.j_alleles, domains.j_weights, species)
         genes = genes.update(pl.concat([v, j]), on=["species", "locus", "allele"])
     genes.write_parquet(DATA / "germlines.parquet", compression_level=19)
-    np.savez_compressed(DATA / "statistics.npz", **{name: a.astype(np.float32) for name, a in asdict(statistics).items()})
+    np.savez_compressed(
+        DATA / "statistics.npz", **{name: a.astype(np.float32) for name, a in asdict(statistics).items()}
+    )
 
 
 if __name__ == "__main__":

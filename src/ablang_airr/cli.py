@@ -51,7 +51,9 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False) -> None:
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     """Restore and embed antibody chains with the AbLang language model."""
 
 
@@ -142,6 +144,28 @@ def train(
         compiled=compiled,
         save_every=save_every,
     )
+
+
+@app.command()
+def evaluate(
+    inputs: Inputs,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder, for tables and figures.")],
+    model: ModelName = "compact",
+    beside: Annotated[list[str] | None, typer.Option(help="Another model to compare with; may be repeated.")] = None,
+    esm: Annotated[str | None, typer.Option(help="An ESM model, such as facebook/esm1b_t33_650M_UR50S.")] = None,
+    cell_type: Annotated[
+        str, typer.Option(help="The column of cell types; source_file for a file each.")
+    ] = "cell_type",
+    size: Annotated[int, typer.Option(min=30, help="Chains per measurement; some take up to four times this.")] = 1000,
+    precision: Precision = "auto",
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Test the AbLang paper's claims, and restoration, on a file of whole chains."""
+    _limit_threads(threads)
+    from ablang_airr.commands.evaluate import evaluate_files
+
+    evaluate_files(inputs, output, _load(model, device, precision), beside or (), esm, cell_type, size)
 
 
 @app.command()

@@ -50,7 +50,7 @@ def rank_chains(table: pl.DataFrame, cell: np.ndarray) -> pl.DataFrame:
     ]
     heavy = pl.col("germline_fill_v_call").str.starts_with("IGH")
     chain = pl.when(heavy).then(pl.lit("heavy")).when(~heavy).then(pl.lit("light"))
-    kept = [*FIELDS, "sequence_id", "cell", pl.int_range(pl.len()).alias("row")]
+    kept: list[str | pl.Expr] = [*FIELDS, "sequence_id", "cell", pl.int_range(pl.len()).alias("row")]
     ranked = used.select(*kept, *(rank.alias(f"rank_{index}") for index, rank in enumerate(ranks)), chain=chain)
     return ranked.sort(pl.selectors.starts_with("rank_"), descending=True, maintain_order=True)
 
@@ -94,7 +94,9 @@ def embed_cells(
     ranked = rank_chains(table, cell)
     best = best_chains(ranked, blocks)
     # A block that stays zero needs no network of its own.
-    sized_by = [name if name in model.weights or name in best["chain"] else next(iter(model.weights)) for name in blocks]
+    sized_by = [
+        name if name in model.weights or name in best["chain"] else next(iter(model.weights)) for name in blocks
+    ]
     edges = np.cumsum([0, *(model.shape(name).hidden_size for name in sized_by)])
     vectors = np.zeros((n_cells, edges[-1]), np.float32)
     advance = progress("Embedding", len(best))

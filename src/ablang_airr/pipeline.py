@@ -22,7 +22,7 @@ from ablang_airr.restore.clones import MOST_RELATIVES, Members, describe_members
 from ablang_airr.restore.fill import fill
 from ablang_airr.restore.options import Options
 from ablang_airr.spool import Spool, spool
-from ablang_airr.tables.chains import chain_table, original_translation, settle_donors, used_columns
+from ablang_airr.tables.chains import chain_table, donor_origins, original_translation, settle_donors, used_columns
 from ablang_airr.tables.dialects import airr_names
 
 if TYPE_CHECKING:
@@ -91,16 +91,21 @@ class Restoration:
                 found.append(domains.to_frame())
                 observed += domains.observed.tobytes()
                 only_calls = pl.lit(pl.Series(domains.outcome == Outcome.no_sequence))
-                calls = records.select(pl.when(only_calls).then(name).alias(name) for name in ("v_call", "j_call", "junction"))
-                junction_unread = (domains.residues[np.arange(len(domains)), domains.cys + domains.cdr3_length] == UNKNOWN)
-                groups = chains.select("donor", "source_file", pl.col("clone", "cell").cast(pl.Categorical), open_cdr3=junction_unread)
+                calls = records.select(
+                    pl.when(only_calls).then(name).alias(name) for name in ("v_call", "j_call", "junction")
+                )
+                junction_unread = (
+                    domains.residues[np.arange(len(domains)), domains.cys + domains.cdr3_length] == UNKNOWN
+                )
+                groups = chains.select(
+                    "donor", "source_file", pl.col("clone", "cell").cast(pl.Categorical), open_cdr3=junction_unread
+                )
                 labels.append(groups.hstack(calls).hstack(describe_members(domains)))
                 advance(len(block))
         linked = pl.concat(labels)
         linked = linked.with_columns(settle_donors(linked))
         donors = linked["donor"].drop_nulls().unique()
-        columns = donors.str.extract("^([^=]+)=").fill_null("source_file").unique().sort()
-        self.record |= {"donor_from": ", ".join(columns), "n_donors": len(donors)}
+        self.record |= {"donor_from": ", ".join(donor_origins(donors)) or "source_file", "n_donors": len(donors)}
         self.record["n_cdr3_guessed"] = linked.select((pl.col("open_cdr3") & pl.col("sequenced")).sum()).item()
         members = Members(linked, np.frombuffer(observed, np.uint8).reshape(-1, WIDTH))
         return pl.concat(layouts, how="diagonal_relaxed"), members
@@ -117,7 +122,9 @@ class Restoration:
             if name in block.columns:  # Keep spellings such as "NA" as they were.
                 original = original.fill_null(block[names["sequence_aa_original"]].cast(pl.String))
         else:
-            original = block[name].cast(pl.String) if name in block.columns else added["restore_donor"].clear(len(block))
+            original = (
+                block[name].cast(pl.String) if name in block.columns else added["restore_donor"].clear(len(block))
+            )
         return added.with_columns(
             added["sequence_aa_restored"].fill_null(original).alias(name),
             original.alias(names.get("sequence_aa_original", "sequence_aa_original")),

@@ -26,7 +26,7 @@ def describe_restoration(record: Record) -> list[str]:
         lines.append("A from_calls row is germline around its junction: it looks unmutated, and has no confidence.")
     if record["n_cdr3_guessed"]:
         lines.append(f"Rows that stop before the end of CDR3: {record['n_cdr3_guessed']:,}; see restore_confidence.")
-    origin = "the input file" if record["donor_from"] in ("", "source_file") else record["donor_from"]
+    origin = "the input file" if record["donor_from"] == "source_file" else record["donor_from"]
     return [*lines, f"Donors: {record['n_donors']:,}, by {origin}", f"Model: {model_label(record['model'])}"]
 
 

@@ -31,4 +31,6 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: not a whole gzip file ({error}); copy it again, or correct its name") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8, or end its name in .gz if it is gzipped") from error
+        raise InputError(
+            f"{path}: not UTF-8 text; save it as UTF-8, or end its name in .gz if it is gzipped"
+        ) from error

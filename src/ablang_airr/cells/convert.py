@@ -1,6 +1,7 @@
 """Gather a table's chains into cells, and lay cells out as a table again."""
 
 import warnings
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import anndata
@@ -9,9 +10,9 @@ import pandas as pd
 import polars as pl
 
 from ablang_airr.cells import ragged
-from ablang_airr.cells.repertoire import GROUPING_COLUMNS, Repertoire
+from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.tables.chains import cell_scope, used_columns
-from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS
+from ablang_airr.tables.dialects import DONOR_COLUMNS, GROUPING_COLUMNS, SAMPLE_COLUMNS
 from ablang_airr.tables.frames import categorical, from_pandas
 from ablang_airr.tables.standard import shift_starts
 
@@ -30,7 +31,9 @@ def _distinct_names(cells: pl.DataFrame) -> pl.Series:
             return names
         longer = (names + "_" + cells[label]).fill_null(names)
         names = longer if longer.n_unique() > names.n_unique() else names
-    return pl.Series(anndata.utils.make_index_unique(pd.Index(names.to_list(), dtype=object), "_").to_list(), dtype=pl.String)
+    return pl.Series(
+        anndata.utils.make_index_unique(pd.Index(names.to_list(), dtype=object), "_").to_list(), dtype=pl.String
+    )
 
 
 def to_anndata(table: pl.DataFrame) -> anndata.AnnData:
@@ -58,10 +61,10 @@ def to_anndata(table: pl.DataFrame) -> anndata.AnnData:
         return anndata.AnnData(obs=obs, obsm={"airr": airr}, uns={"scirpy_version": version("scirpy")})
 
 
-def to_table(repertoire: Repertoire) -> pl.DataFrame:
+def to_table(repertoire: Repertoire, more_obs: Sequence[str] = ()) -> pl.DataFrame:
     """Return one row per chain, with its cell, sample and donor, and starts that count from 1."""
     obs, cell = repertoire.adata.obs, repertoire.cell_of_chain
-    table = repertoire.with_obs(shift_starts(repertoire.table(), 1), GROUPING_COLUMNS)
+    table = repertoire.with_obs(shift_starts(repertoire.table(), 1), [*GROUPING_COLUMNS, *more_obs])
     if "source_file" in table.columns and table["source_file"].n_unique() == 1:
         table = table.drop("source_file")
     ids = pl.Series("cell_id", obs.index.to_list(), pl.String)

@@ -51,7 +51,9 @@ class Embedded:
         repertoire.set_record(key, self.record)
 
 
-def restore_repertoire(repertoire: Repertoire, model: "Model", options: Options, progress: Progress = silent) -> Restored:
+def restore_repertoire(
+    repertoire: Repertoire, model: "Model", options: Options, progress: Progress = silent
+) -> Restored:
     """Restore every chain."""
     restoration = Restoration(model, options, progress)
     return Restored(restoration.added_columns(repertoire.table_to_restore(options.donor)), restoration.record)

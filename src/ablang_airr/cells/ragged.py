@@ -29,7 +29,7 @@ def _column(values: ak.Array, name: str) -> pl.Series:
 
 def _records_table(records: ak.Array, fields: Collection[str] | None) -> pl.DataFrame:
     names = [name for name in records.fields if fields is None or name in fields]
-    return pl.DataFrame({name: _column(records[name], name) for name in names}, height=len(records))
+    return pl.DataFrame(height=len(records)).with_columns(_column(records[name], name) for name in names)
 
 
 def to_table(airr: ak.Array, fields: Collection[str] | None = None) -> pl.DataFrame:
@@ -43,7 +43,11 @@ def to_table(airr: ak.Array, fields: Collection[str] | None = None) -> pl.DataFr
 
 
 def _array(column: pl.Series) -> ak.Array:
-    column = column.cast(pl.String) if column.dtype in (pl.Null, pl.Categorical, pl.Enum) or column.dtype.is_temporal() else column
+    column = (
+        column.cast(pl.String)
+        if column.dtype in (pl.Null, pl.Categorical, pl.Enum) or column.dtype.is_temporal()
+        else column
+    )
     return ak.from_arrow(column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 
@@ -57,7 +61,7 @@ def from_table(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
 
 
 def with_columns(airr: ak.Array, columns: pl.DataFrame) -> ak.Array:
-    """Return the array with these fields added or replaced; its other fields, and its `None` cells, stay as they are."""
+    """Return the array with these fields added or replaced; other fields, and `None` cells, stay as they are."""
     flat = _flat(airr)
     if flat.layout.is_union:
         kept = {column.name: _array(column) for column in to_table(airr)}

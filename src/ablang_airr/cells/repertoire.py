@@ -14,13 +14,12 @@ from ablang_airr.cells import ragged
 from ablang_airr.domain.reference import Reference, load_reference
 from ablang_airr.errors import InputError
 from ablang_airr.record import RESTORE_KEY, UNS_KEY, Record
-from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS, USED, plain
+from ablang_airr.tables.chains import donor_origins
+from ablang_airr.tables.dialects import GROUPING_COLUMNS, USED, plain
 from ablang_airr.tables.frames import from_pandas
 
 if TYPE_CHECKING:
     from mudata import MuData
-
-GROUPING_COLUMNS = (*DONOR_COLUMNS, *SAMPLE_COLUMNS, "source_file")
 
 
 def _modality(data: "MuData", airr_mod: str, airr_key: str) -> str:
@@ -78,10 +77,9 @@ class Repertoire:
 
     def table_to_restore(self, donor: str | None) -> pl.DataFrame:
         """Return what the pipeline reads of each chain."""
-        table = self.table({*USED, *filter(None, [donor])})
-        earlier = table["restore_donor"].str.extract("^([^=]+)=").drop_nulls().unique() if "restore_donor" in table else []
-        named = [donor] if donor else list(earlier)
-        table = table.with_columns(self.table(set(named) - set(table.columns)))
+        earlier = [name for column in self.table(["restore_donor"]) for name in donor_origins(column)]
+        named = [donor] if donor else earlier
+        table = self.table({*USED, *named})
         return self.with_obs(table, [*GROUPING_COLUMNS, *named]).with_columns(cell_id=self.cell_of_chain)
 
     def set_fields(self, columns: pl.DataFrame) -> None:

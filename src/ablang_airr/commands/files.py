@@ -54,14 +54,15 @@ def blocks_of(inputs: Sequence[Path]) -> Iterator[pl.DataFrame]:
         if is_object(path):
             from ablang_airr.cells.convert import to_table  # Tables need no anndata.
 
-            blocks = iter([to_table(_repertoire_of([path]))])
+            blocks = iter([to_table(repertoire_of([path]))])
         else:
             blocks = read.read_blocks(path)
         for block in blocks:
             yield read.with_source(block, label, True) if len(inputs) > 1 else block
 
 
-def _repertoire_of(inputs: Sequence[Path]) -> "Repertoire":
+def repertoire_of(inputs: Sequence[Path]) -> "Repertoire":
+    """Read all inputs into one object."""
     from ablang_airr.cells import files, merge
     from ablang_airr.cells.repertoire import Repertoire
     from ablang_airr.io import read_airr
@@ -78,11 +79,13 @@ def _repertoire_of(inputs: Sequence[Path]) -> "Repertoire":
     return samples.popitem()[1] if len(samples) == 1 else Repertoire(merge.concat(samples))
 
 
-def _restored_repertoire(inputs: Sequence[Path], model: Model, options: Options, progress: Progress) -> tuple["Repertoire", Record]:
+def _restored_repertoire(
+    inputs: Sequence[Path], model: Model, options: Options, progress: Progress
+) -> tuple["Repertoire", Record]:
     from ablang_airr.cells.jobs import restore_repertoire
 
     progress("Reading", None)
-    repertoire = _repertoire_of(inputs)
+    repertoire = repertoire_of(inputs)
     restored = restore_repertoire(repertoire, model, options, progress)
     restored.store(repertoire)
     return repertoire, restored.record

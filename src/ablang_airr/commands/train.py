@@ -87,5 +87,7 @@ def train_files(
                 losses = f"loss {record['loss']:.4f}, validation loss {record['validation_loss']:.4f}"
                 say([f"{name} step {record['step']} of {record['of']}: {losses}"])
 
-            train(files, output, name, recipe, start_from=base and base.weights[name], report=report, **settings)
+            train(
+                files, output, name, recipe, start_from=base.weights[name] if base else None, report=report, **settings
+            )
     say([f"Wrote {output}"])

@@ -64,7 +64,12 @@ def _score_all(table: np.ndarray, residues: np.ndarray) -> np.ndarray:
 
 
 def choose_v(
-    reference: Reference, window: np.ndarray, paths: Paths, locus: np.ndarray, calls: pl.Series, marked_start: np.ndarray
+    reference: Reference,
+    window: np.ndarray,
+    paths: Paths,
+    locus: np.ndarray,
+    calls: pl.Series,
+    marked_start: np.ndarray,
 ) -> Choice:
     """Weigh the V alleles of each read's locus, without gaps and with those of its path.
 
@@ -107,7 +112,9 @@ def choose_v(
     return choice
 
 
-def choose_j(reference: Reference, residues: np.ndarray, v: np.ndarray, calls: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def choose_j(
+    reference: Reference, residues: np.ndarray, v: np.ndarray, calls: pl.Series
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the likeliest J alleles and their weights, for residues that lie on the J slots of reads with those V."""
     j = reference.j
     table = np.ascontiguousarray(j.scores[:, HEAD:NO_SLOT].transpose(1, 2, 0), np.int16)

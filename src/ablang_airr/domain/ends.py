@@ -13,7 +13,7 @@ from ablang_airr.domain.template import FR4, HEAD, LONGEST_CDR3
 from ablang_airr.letters import ALPHABET, BLANK, STOP, UNKNOWN, after_last_true, between, first_true, windows
 
 _LEADER, _CONSTANT = 15, 10
-_NEIGHBOUR_NATS = 12
+_NEIGHBOUR_NATS, _CHANCE_NATS, _STATED_LENGTH_NATS = 12, 3, np.float32(8)
 
 
 def _leader_profile() -> np.ndarray:
@@ -40,7 +40,7 @@ def leader_allowance(window: np.ndarray, start: np.ndarray) -> np.ndarray:
 
 def constant_allowance(window: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """Return the extra allowance earned by an open frame, as of a constant region, after each domain's end."""
-    return NAT * _NEIGHBOUR_NATS * (windows(window, stop, _CONSTANT, BLANK) <= UNKNOWN).all(1)
+    return np.where((windows(window, stop, _CONSTANT, BLANK) <= UNKNOWN).all(1), NAT * _NEIGHBOUR_NATS, 0)
 
 
 def overhang(scores: np.ndarray, allowance: np.ndarray) -> np.ndarray:
@@ -48,7 +48,10 @@ def overhang(scores: np.ndarray, allowance: np.ndarray) -> np.ndarray:
     before = np.pad(scores.cumsum(1), [(0, 0), (1, 0)])
     gain = before - np.minimum.accumulate(before, 1)
     lowest = np.where(between(0, gain.argmax(1) + 1, before.shape[1]), before, np.iinfo(np.int16).max)
-    return np.where(-lowest.min(1) > allowance, lowest.argmin(1), 0)
+    # With no allowance at all, a lone match beside foreign residues may be chance.
+    doubt = np.where(allowance > 0, 0, _CHANCE_NATS * NAT)
+    clear = after_last_true(lowest <= (lowest.min(1) + doubt)[:, None]) - 1
+    return np.where(-lowest.min(1) > allowance, np.where(doubt, clear, lowest.argmin(1)), 0)
 
 
 @dataclass
@@ -60,8 +63,8 @@ class Junctions:
     j_score: np.ndarray
 
 
-def find_fr4(reference: Reference, after_cys: np.ndarray, locus: np.ndarray) -> Junctions:
-    """Try each CDR3 length. Where the read ends too soon, the locus's usual lengths decide."""
+def find_fr4(reference: Reference, after_cys: np.ndarray, locus: np.ndarray, stated_length: np.ndarray) -> Junctions:
+    """Try each CDR3 length. Where the read ends too soon, the stated length or else the usual ones decide."""
     head = FR4 - HEAD
     profile = reference.j_profile
     residues = np.pad(after_cys, [(0, 0), (head, 0)], constant_values=BLANK)
@@ -70,6 +73,7 @@ def find_fr4(reference: Reference, after_cys: np.ndarray, locus: np.ndarray) -> 
     for slot in range(head // 2, profile.shape[1]):
         scores += profile[:, slot].take(by_locus[:, slot : slot + LONGEST_CDR3 + 1])
     nats = scores / np.float32(NAT) + np.log(reference.statistics.cdr3_lengths)[locus]
+    nats += _STATED_LENGTH_NATS * (np.arange(LONGEST_CDR3 + 1) == stated_length[:, None])
     length = nats.argmax(1)
     probability = 1 / np.exp(nats - nats.max(1, keepdims=True)).sum(1)
     return Junctions(length, probability, scores[np.arange(len(length)), length])

@@ -6,7 +6,7 @@ import polars as pl
 from ablang_airr.domain import sources
 from ablang_airr.domain.domains import FEWEST_KNOWN, NO_LOCUS, Domains, Outcome
 from ablang_airr.domain.ends import known_span
-from ablang_airr.domain.locate import locate
+from ablang_airr.domain.locate import HINTS, locate
 from ablang_airr.domain.reference import Reference
 from ablang_airr.domain.template import LOCI, N_IG_LOCI, NO_SLOT, V_SLOTS, WIDTH
 from ablang_airr.domain.translate import UNREAD_CODON, translate_from_start
@@ -14,12 +14,22 @@ from ablang_airr.letters import STOP, UNKNOWN, between, from_codes, windows
 
 _LETTERS_AT_ONCE = 1_000_000
 _ROWS_AT_ONCE = 2048
+# FR1's length, and by how many residues two searches of one molecule may differ at its ends.
+_FR1, _ROUNDING = 25, 3
 
 
-def search(reference: Reference, records: pl.DataFrame, text: pl.Expr, allowance: pl.Expr, trim_start: int = 0) -> Domains:
+def search(
+    reference: Reference, records: pl.DataFrame, text: pl.Expr, allowance: pl.Expr, trim_start: int = 0
+) -> Domains:
     """Search one field of each record, protein or nucleotide. Each distinct text is searched once."""
-    keys = ["text", "allowance", "v_call", "j_call"]
-    texts = records.select("v_call", "j_call", text=text, allowance=allowance).with_row_index("row").drop_nulls("text")
+    keys = ["text", "allowance", *HINTS]
+    hints = (pl.col(name) if name in records else pl.lit(None, kind).alias(name) for name, kind in HINTS.items())
+    texts = (
+        records.with_columns(*hints, text=text, allowance=allowance)
+        .select(keys)
+        .with_row_index("row")
+        .drop_nulls("text")
+    )
     distinct = texts.group_by(keys).agg("row").with_columns(size=pl.col("text").str.len_bytes()).sort("size")
     domains = Domains.blank(len(records), Outcome.no_sequence)
     for (nucleotides,), kind in distinct.group_by(sources.is_nucleotide(pl.col("text")).alias("kind")):
@@ -33,8 +43,8 @@ def search(reference: Reference, records: pl.DataFrame, text: pl.Expr, allowance
 
 def find_domains(reference: Reference, records: pl.DataFrame, trim_start: int = 0) -> Domains:
     """Find the domain of each record (see `choose_sources`), or the reason why it has none."""
-    allowance = pl.when(~sources.is_nucleotide(pl.col("read"))).then(sources.STATED)
-    allowance = allowance.when(pl.col("stated").is_null()).then(sources.RAW_READ).otherwise(sources.CLIPPED)
+    for_bases = pl.when(pl.col("stated").is_null()).then(sources.RAW_READ).otherwise(sources.CLIPPED)
+    allowance = pl.when(sources.is_nucleotide(pl.col("read"))).then(for_bases).otherwise(sources.STATED)
     domains = search(reference, records, pl.col("read"), allowance, trim_start)
 
     rows = np.flatnonzero(_needs_stated(records, domains))
@@ -57,30 +67,33 @@ def _needs_stated(records: pl.DataFrame, read: Domains) -> np.ndarray:
     needed = records["stated"].is_not_null().to_numpy().copy()
     if len(rows := np.flatnonzero(whole & needed)):
         protein = pl.Series(from_codes(read.residues[rows]))
-        needed[rows] = ~_as_protein(records["stated"][rows]).str.contains(protein, literal=True).to_numpy()
+        needed[rows] = ~_as_protein(records["stated"][rows]).str.contains(pl.lit(protein), literal=True).to_numpy()
     return needed
 
 
 def _merge(read: Domains, stated: Domains, productive: pl.Series, *, trimmed: bool) -> Domains:
     """Combine what the read holds with what the file states. The read decides lengths: alignments drop insertions."""
+    said_to_work, not_said_broken = (productive.fill_null(default).to_numpy() for default in (False, True))
     both = (read.outcome == Outcome.found) & (stated.outcome == Outcome.found) & (read.locus == stated.locus)
+    same_layout = (read.lengths == stated.lengths) & (read.cys == stated.cys)
+    longer = (stated.residues < UNKNOWN).sum(1) > (read.residues < UNKNOWN).sum(1) + _ROUNDING
     # A broken read is overruled only by the file's word that the chain works.
-    overruled = np.select(
-        [read.outcome == Outcome.stop_codon, read.outcome == Outcome.frameshift],
-        [productive.fill_null(False).to_numpy(), productive.fill_null(True).to_numpy()],
-        read.outcome != Outcome.found,
+    yields = np.select(
+        [read.outcome == Outcome.stop_codon, read.outcome == Outcome.frameshift, read.outcome == Outcome.found],
+        [said_to_work, not_said_broken, ~same_layout & longer],
+        True,
     )
-    use_stated = (overruled & (stated.outcome == Outcome.found)) | (read.outcome == Outcome.no_sequence)
-    (read_first, read_last), (first, last) = known_span(read.residues), known_span(stated.residues)
+    broken = np.isin(stated.outcome, [Outcome.stop_codon, Outcome.frameshift])
+    use_stated = np.where(stated.outcome == Outcome.found, yields, read.outcome == Outcome.no_sequence)
+    use_stated |= broken & (read.outcome == Outcome.found) & ~said_to_work
+
+    # Where the layouts differ, only FR1 and FR4 can be compared: from the start, and from the end.
+    (read_first, _), (first, _) = known_span(read.residues), known_span(stated.residues)
     growth = read.lengths - stated.lengths
-    # Where lengths differ, the stated residues are laid on the read's from each end, up to the middle of V.
-    from_start = stated.residues, stated.codons
-    from_end = windows(stated.residues, -growth, WIDTH, UNKNOWN), windows(stated.codons, -growth, WIDTH, UNREAD_CODON)
-    same_layout = (growth == 0) & (read.cys == stated.cys)
-    early = between(0, np.where(same_layout, WIDTH, np.where(first < 22, np.maximum(first, read_first), 0)), WIDTH)
-    late = between(np.minimum(last + growth, read_last), WIDTH, WIDTH) | between(0, (first >= 22) * (first + growth), WIDTH)
-    laid = both[:, None] & (early | late)
-    residues, codons = (np.where(early, start, end) for start, end in zip(from_start, from_end, strict=True))
+    early = between(0, np.where(same_layout, WIDTH, np.maximum(first, read_first).clip(max=_FR1)), WIDTH)
+    laid = both[:, None] & (early | between(read.cys + read.cdr3_length + 1, WIDTH, WIDTH))
+    residues = np.where(early, stated.residues, windows(stated.residues, -growth, WIDTH, UNKNOWN))
+    codons = np.where(early, stated.codons, windows(stated.codons, -growth, WIDTH, UNREAD_CODON))
 
     read.clipped[:] = laid & (residues == UNKNOWN) & (read.residues < UNKNOWN)
     if trimmed:

@@ -9,6 +9,7 @@ from ablang_airr.domain.alleles import choose_j, choose_v
 from ablang_airr.domain.domains import FEWEST_KNOWN, NO_LOCUS, Domains, Outcome
 from ablang_airr.domain.reference import NAT, Genes, Reference
 from ablang_airr.domain.seed import word_index, words
+from ablang_airr.domain.sources import STATED
 from ablang_airr.domain.template import (
     CYS,
     FR4,
@@ -30,11 +31,14 @@ _AFTER_CYS = LONGEST_CDR3 + _J_SLOTS
 _WINDOW = LEFT + V_SLOTS + BAND + _AFTER_CYS
 # Unrelated protein reaches about 18 nats against the best of all V genes, and about 8 against a J.
 _SURE_V, _SURE_J, _SOME_J, _SURE_DOMAIN = 24 * NAT, 13 * NAT, 6 * NAT, 32 * NAT
-_LONGEST_OPEN_CDR3 = 35
+_LONGEST_OPEN_CDR3, _LONGEST_ADAPTER = 35, 22
+
+HINTS = {"v_call": pl.String, "j_call": pl.String, "cdr3_length": pl.Int64, "productive": pl.Boolean}
+"""What the file says of a text. Any may be null."""
 
 
 def locate(reference: Reference, texts: pl.DataFrame, *, nucleotides: bool, trim_start: int = 0) -> Domains:
-    """Search rows of `text` (upper case, no gaps), `allowance` (in nats; see `ends`), `v_call` and `j_call`."""
+    """Search rows of `text` (upper case, no gaps) and `allowance` (in nats; see `ends`), with the `HINTS`."""
     given = texts["text"].to_list()
     codons = six_frames(given) if nucleotides else None
     frames = to_codes(given)[:, None] if codons is None else translate(codons)
@@ -79,6 +83,7 @@ class _Search:
         self.reads, self.locus = np.arange(len(window)), reference.guides.locus[guide]
         self.allowance = NAT * texts["allowance"].to_numpy()
         self.v_score = paths.score
+        self.stated_cdr3 = texts["cdr3_length"].fill_null(-1).to_numpy()
 
         # An adapter must not choose the allele, and the allele may then explain what the guide could not.
         self._find_start(reference.guides, guide, paths.columns, trim)
@@ -105,6 +110,7 @@ class _Search:
         scores = slot_scores(genes, gene, on_slots(self.window, columns))
         foreign = ends.overhang(scores, self.allowance + ends.leader_allowance(self.window, self.start))
         self.first = np.maximum(self.start, self._column_of(columns, foreign.clip(max=CYS)))
+        self.lost_start = between(self.start, self.first, _WINDOW)
         if trim:
             self.first = np.minimum(ends.known_span(self._kept(_WINDOW))[0] + trim, _WINDOW)
 
@@ -112,19 +118,22 @@ class _Search:
         """Set `stop`, the column after FR4, and `last`, that after the last residue to believe."""
         reference, cys = self.reference, self.columns[:, CYS].astype(np.int64)
         self.cys, self.last = cys, np.full(len(cys), _WINDOW)
-        self.junction = ends.find_fr4(reference, windows(self.window, cys + 1, _AFTER_CYS, BLANK), self.locus)
+        after_cys = windows(self.window, cys + 1, _AFTER_CYS, BLANK)
+        self.junction = ends.find_fr4(reference, after_cys, self.locus, self.stated_cdr3)
         self.j_score = self.junction.j_score
-        has_j = self.j_score >= _SOME_J
+        has_j = self.j_score >= np.where(self.junction.cdr3_length == self.stated_cdr3, -_SOME_J, _SOME_J)
 
-        # Without a J beyond it, a V that stops matching has ended.
+        # With no J beyond it, a V that stops matching has run into an adapter; or, if the read goes on, is broken.
         scores = slot_scores(reference.v, self.allele, on_slots(self._kept(_WINDOW), self.columns))
         foreign = np.where(has_j, 0, ends.overhang(scores[:, ::-1], self.allowance))
+        v_end, read_end = self._column_of(self.columns, (CYS - foreign).clip(0)) + 1, ends.known_span(self.window)[1]
+        self.lost_j = ~has_j & (read_end - v_end > np.where(foreign, _LONGEST_ADAPTER, _LONGEST_OPEN_CDR3))
         if len(cut := np.flatnonzero(foreign)):
-            self.last[cut] = self._column_of(self.columns, (CYS - foreign).clip(0))[cut] + 1
-            unread = np.full((len(cut), _AFTER_CYS), BLANK, np.uint8)
-            usual = ends.find_fr4(reference, unread, self.locus[cut])
+            self.last[cut] = v_end[cut]
+            usual = ends.find_fr4(
+                reference, np.full_like(after_cys[cut], BLANK), self.locus[cut], self.stated_cdr3[cut]
+            )
             self.junction.cdr3_length[cut], self.junction.probability[cut] = usual.cdr3_length, usual.probability
-        self.lost_j = ~has_j & (ends.known_span(self._kept(self.last))[1] - cys > _LONGEST_OPEN_CDR3)
 
         self.fr4 = cys + 1 + self.junction.cdr3_length
         self.stop = self.fr4 + FR4_LENGTH[self.locus]
@@ -142,11 +151,13 @@ class _Search:
     def continues_in(self, other_frame: np.ndarray, n_shared_words: np.ndarray) -> np.ndarray:
         """Flag the reads with part of their V, or their J, in this other frame."""
         shifted = np.zeros(len(other_frame), bool)
+        # In a chain said to work, a slip near the start is a sequencing error: that start is just missing.
+        other_frame[self.lost_start & self.texts["productive"].fill_null(False).to_numpy()[:, None]] = BLANK
         if len(rows := np.flatnonzero(n_shared_words >= 2)):
             shifted[rows] = align(other_frame[rows], self.reference.v, self.allele[rows]).score >= _SURE_V
         rows = np.flatnonzero(self.j_score < 2 * _SURE_J)
         after_cys = windows(other_frame[rows], self.cys[rows] + 1, _AFTER_CYS, BLANK)
-        j_score = ends.find_fr4(self.reference, after_cys, self.locus[rows]).j_score
+        j_score = ends.find_fr4(self.reference, after_cys, self.locus[rows], np.full(len(rows), -1)).j_score
         shifted[rows] |= j_score >= np.maximum(self.j_score[rows], _SURE_J)
         return shifted
 
@@ -171,9 +182,12 @@ class _Search:
         lacks_start, lacks_fr4 = found.residues[:, 0] == UNKNOWN, ends.known_span(kept)[1] < self.fr4 - self.start + 4
         found.length_probability[:] = np.where(lacks_start, self.v.length_probability, 1)
         found.length_probability *= np.where(lacks_fr4, self.junction.probability, 1)
-        found.outcome[(kept < UNKNOWN).sum(1) < FEWEST_KNOWN] = Outcome.too_short
-        found.outcome[self.lost_j] = Outcome.frameshift
-        found.outcome[(kept == STOP).any(1)] = Outcome.stop_codon
+        # What a file states of a chain that it calls unproductive is not adapter: it is the damage.
+        damaged = ~self.texts["productive"].fill_null(True).to_numpy() & (self.allowance >= STATED * NAT)
+        dropped = (self.lost_start | between(self.last, self.stop, _WINDOW)) & (damaged | self.lost_j)[:, None]
+        found.outcome[self.lost_j | damaged & (dropped & (self.window < UNKNOWN)).any(1)] = Outcome.frameshift
+        found.outcome[(kept == STOP).any(1) | (dropped & (self.window == STOP)).any(1)] = Outcome.stop_codon
+        found.outcome[((kept < UNKNOWN).sum(1) < FEWEST_KNOWN) & ~(kept == STOP).any(1)] = Outcome.too_short
         return found
 
     def _slots(self, found: Domains) -> np.ndarray:

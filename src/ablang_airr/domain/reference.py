@@ -18,7 +18,7 @@ RELEASE = "IMGT/GENE-DB as shipped in ANARCI 2026.2.13.2 and SADIE 2.1.1"
 NAT = 8
 """Scores are log-odds against unrelated protein, in eighths of a nat."""
 NO_TRIPLET = 64
-_WORST_NATS = -5
+_WORST_NATS, _FOREIGN_SHARE = -5, 0.2
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Statistics:
 
     substitution: np.ndarray
     """P(residue | IG locus, IMGT column - 1, germline residue)."""
+    in_column: np.ndarray
+    """P(residue | IG locus, IMGT column - 1), flattened."""
     background: np.ndarray
     cdr3_lengths: np.ndarray
     """P(length | IG locus)."""
@@ -58,8 +60,14 @@ class Genes:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """Log-odds as (allele, slot, residue code)."""
-        odds = np.log(self._statistics.substitution / self._statistics.background)
+        """Log-odds as (allele, slot, residue code), lenient enough for a gene or species that the table lacks."""
+        return self.log_odds(_FOREIGN_SHARE)
+
+    def log_odds(self, foreign_share: float) -> np.ndarray:
+        """Return log-odds for a read in which this share of the residues may come from any other gene."""
+        statistics = self._statistics
+        expected = (1 - foreign_share) * statistics.substitution + foreign_share * statistics.in_column[:, :, None]
+        odds = np.log(expected / statistics.background)
         table = np.zeros((*odds.shape[:2], BLANK + 1, BLANK + 1), np.int8)
         table[..., :UNKNOWN, :UNKNOWN] = np.round(NAT * odds.clip(_WORST_NATS, 15))
         table[..., :UNKNOWN, STOP] = NAT * _WORST_NATS
@@ -73,7 +81,9 @@ class Genes:
         digits = np.searchsorted(np.frombuffer(b"ACGT", np.uint8), letters)
         triplets = np.where(letters.all(2), digits @ [16, 4, 1], NO_TRIPLET)
         places = np.arange(NO_SLOT + 1) - self.first_slot[:, None]
-        return np.where(self.residues == BLANK, NO_TRIPLET, np.take_along_axis(triplets, places.clip(0, NO_SLOT - 1), 1))
+        return np.where(
+            self.residues == BLANK, NO_TRIPLET, np.take_along_axis(triplets, places.clip(0, NO_SLOT - 1), 1)
+        )
 
 
 class Reference:
@@ -90,8 +100,9 @@ class Reference:
     @cached_property
     def v_scores_by_locus(self) -> list[np.ndarray]:
         """For each IG locus, log-odds as (slot, residue code, allele), to score a read against all at once."""
+        scores = self.v.log_odds(0)
         return [
-            np.ascontiguousarray(self.v.scores[self.v.locus == locus, :V_SLOTS].transpose(1, 2, 0), np.int16)
+            np.ascontiguousarray(scores[self.v.locus == locus, :V_SLOTS].transpose(1, 2, 0), np.int16)
             for locus in range(N_IG_LOCI)
         ]
 

@@ -39,7 +39,9 @@ def _joined_regions(suffix: str) -> pl.Expr:
     whole = pl.concat_str(names, ignore_nulls=True)
     # Cell Ranger's FR3 and FR4 stop at the junction, not at CDR3.
     around_junction = pl.concat_str(*names[:5], junction, names[6], ignore_nulls=True)
-    present = pl.concat_str(pl.when(pl.col(name).is_null()).then(pl.lit("0")).otherwise(pl.lit("1")) for name in names[:5])
+    present = pl.concat_str(
+        pl.when(pl.col(name).is_null()).then(pl.lit("0")).otherwise(pl.lit("1")) for name in names[:5]
+    )
     use_junction = junction.is_not_null() & (~whole.str.contains(junction, literal=True))
     use_junction &= pl.col(names[5]).is_null() | pl.col(names[6]).is_not_null()
     has_cdr3 = pl.col(names[5]).is_not_null() | junction.is_not_null() | pl.col(names[6]).is_null()
@@ -61,6 +63,8 @@ def choose_sources(chains: pl.DataFrame) -> pl.DataFrame:
     # Cell Ranger's alignment is the whole contig, which states nothing.
     alignment = pl.when(pl.col("sequence_alignment").ne_missing(read)).then("sequence_alignment")
     regions = pl.when(read.is_null()).then(pl.coalesce(_joined_regions(""), _joined_regions("_aa")))
+    junction = pl.coalesce("junction", "junction_aa")
+    size = junction.str.len_bytes().cast(pl.Int64)
     return texts.select(
         "locus",
         "productive",
@@ -69,5 +73,6 @@ def choose_sources(chains: pl.DataFrame) -> pl.DataFrame:
         read=read,
         stated=pl.coalesce("sequence_aa", alignment, "sequence_alignment_aa", regions),
         germline="germline_alignment",
-        junction=pl.coalesce("junction", "junction_aa"),
+        junction=junction,
+        cdr3_length=pl.when(is_nucleotide(junction)).then(pl.when(size % 3 == 0).then(size // 3)).otherwise(size) - 2,
     ).collect()

@@ -29,7 +29,7 @@ UNREAD_CODON = len(_CODON_BASES) - 1
 
 def _possible_triplets() -> np.ndarray:
     bases = np.where((_CODON_BASES == _OUTSIDE) | (_CODON_BASES == 0).any(1, keepdims=True), _ANY, _CODON_BASES)
-    return (bases[:, None, :].astype(np.uint8) >> TRIPLETS.astype(np.uint8) & 1).all(2)
+    return (bases[:, None, :].astype(np.uint8) >> TRIPLETS.astype(np.uint8) & 1).min(2).astype(bool)
 
 
 POSSIBLE_TRIPLETS = _possible_triplets()

@@ -35,7 +35,9 @@ def restoration(
     `region`, `residue`, `probability`, `evidence` and `germline_residue`.
     """
     repertoire = Repertoire(adata, airr_mod, airr_key)
-    filled = readback.filled_residues(readback.checked(repertoire.table(readback.FIELDS)), repertoire.reference(germlines))
+    filled = readback.filled_residues(
+        readback.checked(repertoire.table(readback.FIELDS)), repertoire.reference(germlines)
+    )
     frame = filled.drop("row").to_pandas()
     frame.insert(0, "cell_id", repertoire.adata.obs_names[repertoire.cell_of_chain[filled["row"].to_numpy()]])
     return frame

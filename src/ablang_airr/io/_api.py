@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anndata
 import pandas as pd
@@ -17,7 +17,7 @@ from ablang_airr.tables.frames import from_pandas, stack
 if TYPE_CHECKING:
     from mudata import MuData
 
-Source = str | PathLike[str] | pd.DataFrame | pl.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | pl.DataFrame
 
 
 def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
@@ -36,7 +36,9 @@ def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
     sources = [path] if isinstance(path, str | PathLike | pd.DataFrame | pl.DataFrame) else list(path)
     if not sources:
         raise InputError("no input was given")
-    paths = {index: Path(source).expanduser() for index, source in enumerate(sources) if isinstance(source, str | PathLike)}
+    paths = {
+        index: Path(source).expanduser() for index, source in enumerate(sources) if isinstance(source, str | PathLike)
+    }
     labels = dict(zip(paths, read.file_labels(list(paths.values())), strict=True))
     tables = []
     for index, source in enumerate(sources):
@@ -47,7 +49,9 @@ def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
             table = pl.concat(read.read_blocks(paths[index]))
         table = standard.complete_for_scirpy(standard.standardise(table))
         named = index in labels or len(sources) > 1
-        tables.append(read.with_source(table, labels.get(index, f"table_{index + 1}"), len(sources) > 1) if named else table)
+        tables.append(
+            read.with_source(table, labels.get(index, f"table_{index + 1}"), len(sources) > 1) if named else table
+        )
     adata = convert.to_anndata(stack(tables))
     if len(sources) == 1 and paths and "restore_status" in tables[0] and (record := write.read_record(paths[0])):
         adata.uns[UNS_KEY] = {RESTORE_KEY: record}

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
@@ -70,7 +70,7 @@ def read_shape(weights: Path) -> Shape:
     path, vocabulary = weights.with_name("hparams.json"), weights.with_name("vocab.json")
     try:
         hparams = json.loads(path.read_bytes())
-        shape = Shape(**{field.name: type(field.default)(hparams[field.name]) for field in fields(Shape)})
+        shape = Shape(**{name: type(usual)(hparams[name]) for name, usual in asdict(Shape()).items()})
         same_tokens = not vocabulary.exists() or json.loads(vocabulary.read_bytes()) == VOCABULARY
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: not a readable AbLang description ({error!r}); copy the checkpoint again") from error

@@ -57,7 +57,9 @@ class Model:
         self._batch_tokens = _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}, chains={list(self.weights)}, device='{self.device}', precision={self.precision!r})"
+        return (
+            f"Model({self.name!r}, chains={list(self.weights)}, device='{self.device}', precision={self.precision!r})"
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -77,10 +79,14 @@ class Model:
         if chain not in CHAINS:
             raise InputError(f"chain must be 'heavy' or 'light', not {chain!r}")
         if chain not in self._shapes:
-            raise InputError(f"model {self.name!r} has no {chain} network; add a subfolder whose name ends in {chain!r}")
+            raise InputError(
+                f"model {self.name!r} has no {chain} network; add a subfolder whose name ends in {chain!r}"
+            )
         return self._shapes[chain]
 
-    def seq_codings(self, sequences: Iterable[str], chain: str = "heavy", *, advance: Advance | None = None) -> np.ndarray:
+    def seq_codings(
+        self, sequences: Iterable[str], chain: str = "heavy", *, advance: Advance | None = None
+    ) -> np.ndarray:
         """Return one float32 row per sequence: the mean of its res-codings.
 
         `advance` is called with the number of sequences that each batch finished.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ablang_airr.cells.jobs import restore_repertoire
 from ablang_airr.cells.repertoire import Repertoire
+from ablang_airr.errors import InputError
 from ablang_airr.model.loading import ModelLike, load_model
 from ablang_airr.restore.options import EVIDENCE, Options
 from ablang_airr.summary import describe_restoration
@@ -64,11 +65,13 @@ def restore(
     """
     options = Options(evidence, donor, germlines, trim_start, min_confidence, replace)
     repertoire = Repertoire(adata, airr_mod, airr_key)
+    if not inplace and adata.isbacked:
+        raise InputError("a backed object cannot be copied; use inplace=True, which leaves its file as it is")
     restored = restore_repertoire(repertoire, load_model(model, device=device, precision=precision), options)
     logger.info("\n".join(describe_restoration(restored.record)))
     if inplace:
         restored.store(repertoire)
         return None
-    copy = adata.to_memory() if adata.isbacked and repertoire.mdata is None else adata.copy()
+    copy = adata.copy()
     restored.store(Repertoire(copy, airr_mod, airr_key))
     return copy

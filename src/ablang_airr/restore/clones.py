@@ -48,7 +48,9 @@ class _Candidates:
         distinct = labels.group_by(*keys, "text").agg("row", named=pl.col("clone").first().is_not_null())
         distinct = distinct.sort(*keys, "text").with_columns(group=pl.struct(keys).rle_id())
         self.of_row = np.full(len(members.labels), -1)
-        self.of_row[distinct["row"].explode().to_numpy()] = np.repeat(np.arange(len(distinct)), distinct["row"].list.len())
+        self.of_row[distinct["row"].explode().to_numpy()] = np.repeat(
+            np.arange(len(distinct)), distinct["row"].list.len()
+        )
         self.rows = distinct["row"].list.first().to_numpy()
         self.observed, self.group = members.observed[self.rows], distinct["group"].to_numpy()
         self.cdr3_length = distinct["cdr3_length"].to_numpy()

@@ -40,7 +40,12 @@ def gather_evidence(
 
 
 def fill(
-    domains: Domains, reference: Reference, model: "Model", relatives: np.ndarray, observed: np.ndarray, options: Options
+    domains: Domains,
+    reference: Reference,
+    model: "Model",
+    relatives: np.ndarray,
+    observed: np.ndarray,
+    options: Options,
 ) -> pl.DataFrame:
     """Return the added fields of each row. `relatives` points into `observed`; see `clones`."""
     usable = np.flatnonzero(domains.outcome <= Outcome.from_calls)

@@ -8,7 +8,7 @@ from ablang_airr.letters import UNKNOWN
 from ablang_airr.restore.gaps import Gaps
 
 # The corpus's mean share of mutated residues, and how many residues of a chain it takes to outweigh that.
-_USUAL_LOAD, _PRIOR_RESIDUES = 0.06, 25
+_USUAL_LOAD, _PRIOR_RESIDUES = 0.06, 12
 
 
 def mutation_load(gaps: Gaps) -> np.ndarray:

@@ -32,7 +32,8 @@ def number_restored(table: pl.DataFrame, reference: Reference) -> Domains:
     return search(reference, calls, pl.col("sequence_aa_restored"), pl.lit(CERTAIN))
 
 
-def _filled_places(table: pl.DataFrame) -> pl.DataFrame:
+def filled_places(table: pl.DataFrame) -> pl.DataFrame:
+    """Repeat each row per filled residue, with the row's `index`, and `position`, `probability` and `evidence`."""
     return (
         table.with_row_index("index")
         .filter(pl.col("restore_evidence").str.len_bytes() > 0)
@@ -48,16 +49,20 @@ def _filled_places(table: pl.DataFrame) -> pl.DataFrame:
 def region_of(position: pl.Expr) -> pl.Expr:
     """AIRR's name for the region of an IMGT position."""
     starts = pl.Series(REGION_STARTS.values(), dtype=pl.Float64)
-    return pl.lit(pl.Series(list(REGION_STARTS))).gather(pl.lit(starts).search_sorted(position.cast(pl.Float64), "right").clip(1) - 1)
+    return pl.lit(pl.Series(list(REGION_STARTS))).gather(
+        pl.lit(starts).search_sorted(position.cast(pl.Float64), "right").clip(1) - 1
+    )
 
 
 def filled_residues(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     """Return one row per filled residue of a `checked` table."""
     table = table.filter(pl.col("restore_evidence").str.len_bytes() > 0)
     numbers = imgt_positions(number_restored(table, reference), reference)
-    filled = _filled_places(table)
+    filled = filled_places(table)
     pairs = zip(filled["index"], filled["position"], strict=True)
-    imgt = pl.Series([numbers[index][place - 1] if place <= len(numbers[index]) else None for index, place in pairs], dtype=pl.String)
+    imgt = pl.Series(
+        [numbers[index][place - 1] if place <= len(numbers[index]) else None for index, place in pairs], dtype=pl.String
+    )
     return filled.with_columns(imgt_position=imgt).select(
         "row",
         "sequence_id",
@@ -74,7 +79,7 @@ def filled_residues(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
 
 def count_mutations(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     """Compare the observed residues of a `checked` table with their germline V, over IMGT 1-104."""
-    domains, filled = number_restored(table, reference), _filled_places(table)
+    domains, filled = number_restored(table, reference), filled_places(table)
     domains.residues[filled["index"].to_numpy(), filled["position"].to_numpy() - 1] = UNKNOWN
     compared, mutated = domains.v_comparison(domains.germline(reference))
     on_v = between(0, domains.cys + 1, domains.slots.shape[1])
@@ -84,4 +89,6 @@ def count_mutations(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
         {"substitutions": mutated.sum(1), "compared": compared.sum(1), "inserted": n_inserted, "deleted": n_deleted}
     )
     sequenced = table["restore_status"].is_in(["complete", "restored"]) & pl.Series(domains.outcome == Outcome.found)
-    return counts.select(pl.when(pl.lit(sequenced)).then(pl.col(name).cast(pl.Int64)).alias(name) for name in counts.columns)
+    return counts.select(
+        pl.when(pl.lit(sequenced)).then(pl.col(name).cast(pl.Int64)).alias(name) for name in counts.columns
+    )

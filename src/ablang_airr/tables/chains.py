@@ -5,10 +5,18 @@ import polars as pl
 from ablang_airr.domain.sources import FIELDS
 from ablang_airr.errors import InputError
 from ablang_airr.tables import values
-from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS, USED, airr_names, plain
+from ablang_airr.tables.dialects import DONOR_COLUMNS, GROUPING_COLUMNS, SAMPLE_COLUMNS, USED, airr_names, plain
 from ablang_airr.text_files import LONGEST_VALUE
 
-_OTHER_SEQUENCES = ("sequence", "sequence_alignment", "sequence_alignment_aa", "fwr3", "fwr3_aa", "junction", "junction_aa")
+_OTHER_SEQUENCES = (
+    "sequence",
+    "sequence_alignment",
+    "sequence_alignment_aa",
+    "fwr3",
+    "fwr3_aa",
+    "junction",
+    "junction_aa",
+)
 
 
 def used_columns(table: pl.DataFrame) -> pl.DataFrame:
@@ -47,14 +55,16 @@ def original_translation() -> pl.Expr:
     return pl.coalesce("sequence_aa_original", pl.when(replaced & has_other).then(None).otherwise("sequence_aa"))
 
 
+def donor_origins(donors: pl.Series) -> list[str]:
+    """Return the columns that labels such as `subject=A` came from."""
+    return donors.cast(pl.String).unique().str.extract("^([^=]+)=").drop_nulls().unique().sort().to_list()
+
+
 def donor_column(table: pl.DataFrame, donor: str | None) -> str | None:
     """Return the column that the user named as the donor, now or when the table was last restored."""
     if donor is None:
-        if "restore_donor" not in table.columns:
-            return None
-        earlier = table["restore_donor"].cast(pl.String).str.extract(r"^([^=]+)=").drop_nulls().unique().sort()
-        usual = (*DONOR_COLUMNS, *SAMPLE_COLUMNS, "source_file")
-        return next((name for name in earlier if name in table.columns and name not in usual), None)
+        earlier = donor_origins(table["restore_donor"]) if "restore_donor" in table.columns else []
+        return next((name for name in earlier if name in table.columns and name not in GROUPING_COLUMNS), None)
     matches = [name for name in table.columns if plain(name) == plain(donor)]
     if not matches:
         raise InputError(f"no column is named {donor!r}, so it cannot say who the donor is")
@@ -76,9 +86,9 @@ def chain_table(table: pl.DataFrame, donor: str | None = None) -> pl.DataFrame:
     file = pl.col("source_file")
     sample = pl.concat_str(_tagged(*SAMPLE_COLUMNS), file, separator=" in ", ignore_nulls=True)
     stated = pl.coalesce(_tagged(*DONOR_COLUMNS), pl.when(_tagged(*SAMPLE_COLUMNS).is_not_null()).then(sample))
-    if name := donor_column(table, donor):
-        used = used.with_columns(table.select(named=values.text(pl.col(name))))
-        stated = f"{name}=" + pl.col("named")
+    if column := donor_column(table, donor):
+        used = used.with_columns(table.select(named=values.text(pl.col(column))))
+        stated = f"{column}=" + pl.col("named")
     return used.select(
         *FIELDS,
         "v_call",
@@ -86,7 +96,9 @@ def chain_table(table: pl.DataFrame, donor: str | None = None) -> pl.DataFrame:
         "source_file",
         locus=pl.coalesce(values.called_locus(*map(pl.col, ("v_call", "j_call"))), values.named_locus(pl.col("locus"))),
         productive=values.boolean(pl.col("productive")),
-        donor=pl.coalesce(stated, pl.when(~pl.col("restore_donor").str.starts_with("source_file=")).then("restore_donor")),
+        donor=pl.coalesce(
+            stated, pl.when(~pl.col("restore_donor").str.starts_with("source_file=")).then("restore_donor")
+        ),
         clone=pl.when(pl.col("clone_id").is_not_null()).then(_joined(file, pl.col("clone_id"))),
         cell=pl.when(pl.col("cell_id").is_not_null()).then(_joined(*cell_scope(), pl.col("cell_id"))),
     )

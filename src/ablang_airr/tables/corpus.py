@@ -29,7 +29,9 @@ def corpus_rows(table: pl.DataFrame, source: str) -> pl.DataFrame:
         v_identity_aa=(1 - mutated.sum(1) / compared.sum(1).clip(1)).astype(np.float32),
         cell_type=pl.lit(cell_type).cast(pl.String),
     )
-    rows = rows.with_columns(cdr3_aa=pl.col("sequence_aa").str.slice(pl.Series(domains.cys + 1), pl.Series(domains.cdr3_length)))
+    rows = rows.with_columns(
+        cdr3_aa=pl.col("sequence_aa").str.slice(pl.Series(domains.cys + 1), pl.Series(domains.cdr3_length))
+    )
     # Where a gap's length is a guess, every later residue might sit at the wrong position.
     usable = (domains.outcome == Outcome.found) & (domains.length_probability > 0.5)
     return rows.filter(usable & ((domains.residues < UNKNOWN).sum(1) > domains.lengths / 2))

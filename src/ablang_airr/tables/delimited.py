@@ -40,7 +40,9 @@ def _find_header(lines: list[str], path: Path) -> Header:
         raise InputError(f"{path}: the file is empty")
     n_known, header = max(candidates, key=lambda candidate: candidate[0])
     if not n_known:
-        raise InputError(f"{path}: no header line names an AIRR column such as `sequence`; is it a rearrangement table?")
+        raise InputError(
+            f"{path}: no header line names an AIRR column such as `sequence`; is it a rearrangement table?"
+        )
     return header
 
 

@@ -8,6 +8,7 @@ from ablang_airr.domain.template import REGION_STARTS
 
 DONOR_COLUMNS = ("subject_id", "subject", "donor", "patient", "donor_id", "patient_id")
 SAMPLE_COLUMNS = ("repertoire_id", "sample_id", "sample", "batch")
+GROUPING_COLUMNS = (*DONOR_COLUMNS, *SAMPLE_COLUMNS, "source_file")
 COUNT_COLUMNS = ("umi_count", "duplicate_count", "consensus_count")
 PAIR_SUFFIXES = ("_heavy", "_light")
 USED = (
@@ -48,7 +49,11 @@ _DIALECTS: list[tuple[set[str], dict[str, str]]] = [
         | {"vdj_translation_trimmed": "sequence_alignment_aa"}
         | {f"{gene}_gene{end}": f"{gene}_call" for gene in _GENES for end in ("_dominant", "")}
         | {f"{theirs}_nucleotide{end}": ours for ours, theirs in _BD_REGIONS.items() for end in ("_dominant", "")}
-        | {f"{theirs}_translation{end}": f"{ours}_aa" for ours, theirs in _BD_REGIONS.items() for end in ("_dominant", "")},
+        | {
+            f"{theirs}_translation{end}": f"{ours}_aa"
+            for ours, theirs in _BD_REGIONS.items()
+            for end in ("_dominant", "")
+        },
     ),
     ({"redundancy"}, {"redundancy": "duplicate_count"}),  # OAS
 ]

@@ -78,4 +78,6 @@ def with_source(table: pl.DataFrame, label: str, among_several: bool) -> pl.Data
     if "source_file" not in table.columns:
         return table.with_columns(source_file=label_column)
     earlier = pl.col("source_file").cast(pl.String)
-    return table.with_columns(source_file=pl.coalesce(f"{label}/" + earlier if among_several else earlier, label_column))
+    return table.with_columns(
+        source_file=pl.coalesce(f"{label}/" + earlier if among_several else earlier, label_column)
+    )

@@ -58,7 +58,9 @@ def shift_starts(table: pl.DataFrame, by: int) -> pl.DataFrame:
 
 def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
     """Give a standardised table the `locus`, `junction_aa` and `productive` that it lacks and its sequences show."""
-    lacking = (table["junction_aa"].is_null() & (table["junction"].str.len_bytes() % 3 == 0)).fill_null(False).arg_true()
+    lacking = (
+        (table["junction_aa"].is_null() & (table["junction"].str.len_bytes() % 3 == 0)).fill_null(False).arg_true()
+    )
     if len(lacking):
         junctions = table["junction"][lacking].str.to_uppercase().str.replace_all("[^A-Z]", "N")
         table = table.with_columns(table["junction_aa"].scatter(lacking, translate_from_start(junctions)))
@@ -66,7 +68,9 @@ def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
     rows = table.select(pl.any_horizontal(pl.col(*needed).is_null())).to_series().arg_true()
     if not len(rows):
         return table
-    shown = pl.concat(_shown(table[rows[first : first + _ROWS_AT_ONCE]]) for first in range(0, len(rows), _ROWS_AT_ONCE))
+    shown = pl.concat(
+        _shown(table[rows[first : first + _ROWS_AT_ONCE]]) for first in range(0, len(rows), _ROWS_AT_ONCE)
+    )
     return table.with_columns(
         table[name].clone().scatter(rows, table[name][rows].fill_null(shown[name])) for name in needed
     )

@@ -54,9 +54,15 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str,
         if name.endswith(".parquet"):
             _write_parquet(blocks, draft)
         else:
-            with gzip.GzipFile(draft, "wb", compresslevel=3, mtime=0) if name.endswith(".gz") else draft.open("wb") as file:
+            with (
+                gzip.GzipFile(draft, "wb", compresslevel=3, mtime=0)
+                if name.endswith(".gz")
+                else draft.open("wb") as file
+            ):
                 for index, block in enumerate(blocks):
-                    cast(IO[bytes], file).write(_as_text(block).write_csv(separator="\t", include_header=not index).encode())
+                    cast(IO[bytes], file).write(
+                        _as_text(block).write_csv(separator="\t", include_header=not index).encode()
+                    )
         if record_draft:
             record_draft.write_text(json.dumps(record, indent=1, default=lambda value: value.tolist()) + "\n")
 
@@ -67,5 +73,7 @@ def _write_parquet(blocks: Iterable[pl.DataFrame], path: Path) -> None:
     with ExitStack() as stack:
         writer = None
         for table in (block.to_arrow() for block in blocks):
-            writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(path, table.schema, compression="zstd"))
+            writer = writer or stack.enter_context(
+                pyarrow.parquet.ParquetWriter(path, table.schema, compression="zstd")
+            )
             writer.write_table(table)

@@ -18,7 +18,7 @@ from ablang_airr.errors import InputError
 from ablang_airr.model.checkpoint import read_network, read_shape, write_network
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.training.corpus import Corpus, read_corpus
-from ablang_airr.training.objective import Examples, Objective, new_network
+from ablang_airr.training.objective import Examples, Objective, new_network, set_offset
 from ablang_airr.training.recipes import Masking, Recipe
 from ablang_airr.training.sampling import Sampler
 
@@ -49,7 +49,9 @@ def _optimisers(objective: Objective, recipe: Recipe) -> list[torch.optim.Optimi
     optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.98))]
     if for_muon:
         parameters = [named[name] for name in for_muon]
-        optimisers.append(torch.optim.Muon(parameters, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"))
+        optimisers.append(
+            torch.optim.Muon(parameters, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw")
+        )
     return optimisers
 
 
@@ -59,9 +61,12 @@ class _Run:
     def __init__(self, corpus: Corpus, recipe: Recipe, start_from: Path | None, device: torch.device) -> None:
         torch.manual_seed(recipe.seed)
         network = read_network(start_from, recipe.dropout) if start_from else new_network(recipe)
+        if start_from and recipe.gene_loss:
+            set_offset(network, 0.0)
         self.corpus, self.recipe, self.sampler = corpus, recipe, Sampler(corpus, recipe)
         self.objective = Objective(network, corpus, recipe).to(device)
         self.optimisers = _optimisers(self.objective, recipe)
+        self.stateful: list[torch.nn.Module | torch.optim.Optimizer] = [self.objective, *self.optimisers]
         self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
         self.steps = recipe.steps or math.ceil(recipe.epochs * len(self.sampler.rows) / recipe.batch_size)
         start = str(sum(float(parameter.detach().double().sum()) for parameter in network.parameters()))[:8]
@@ -115,10 +120,10 @@ class _Run:
 
     def save(self, folder: Path) -> None:
         """Write the model, the log, and last the state that says they are there."""
-        write_network(self.objective.network, folder)
+        write_network(self.objective.finished_network(), folder)
         with atomic_path(folder / LOG) as draft:
             draft.write_text("".join(json.dumps(record) + "\n" for record in self.history))
-        states = [part.state_dict() for part in (self.objective, *self.optimisers)]
+        states = [part.state_dict() for part in self.stateful]
         with atomic_path(folder / STATE) as draft:
             torch.save({"identity": self.identity, "history": self.history, "states": states}, draft)
 
@@ -129,7 +134,7 @@ class _Run:
         saved = torch.load(folder / STATE, map_location="cpu", weights_only=True)
         if saved["identity"] != self.identity:
             raise InputError(f"{folder}: holds a run with other data or settings; choose another output folder")
-        for part, state in zip((self.objective, *self.optimisers), saved["states"], strict=True):
+        for part, state in zip(self.stateful, saved["states"], strict=True):
             part.load_state_dict(state)
         self.history = saved["history"]
         return int(self.history[-1]["step"]) if self.history else 0

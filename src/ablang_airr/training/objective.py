@@ -1,5 +1,6 @@
 """The network under training, with its starting weights and its losses."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from ablang_airr.training.corpus import Corpus
 from ablang_airr.training.masking import damage
 from ablang_airr.training.recipes import Masking, Recipe
 
-_GENE_SHARPNESS = 16.0
+_GENE_SHARPNESS, _OFFSET = 16.0, 1.0
 _IDENTITY_MEAN, _IDENTITY_SPREAD = 0.94, 0.06
 
 
@@ -56,6 +57,15 @@ def new_network(recipe: Recipe) -> AbLang:
     return network
 
 
+def set_offset(network: AbLang, offset: float) -> None:
+    """Shift all res-codings so that their last bias averages `offset`. Distances and likelihoods do not change."""
+    bias, dense = network.rep.blocks[-1].get_parameter("output_norm.bias"), network.head.dense
+    with torch.no_grad():
+        shift = offset - bias.mean()
+        bias += shift
+        dense.bias -= shift * dense.weight.sum(1)
+
+
 class Objective(nn.Module):
     """Masked-residue loss, and two losses that shape the seq-coding. Their heads are not part of the model."""
 
@@ -65,6 +75,16 @@ class Objective(nn.Module):
         width = network.shape.hidden_size
         self.genes = nn.Parameter(0.1 * torch.randn(max(int(corpus.gene.max()) + 1, 1), width))
         self.identity = nn.Linear(width, 1)
+
+    def finished_network(self) -> AbLang:
+        """Return the network to save.
+
+        The gene loss spreads seq-codings around zero, which is what a missing chain gets. So they are moved away.
+        """
+        network = copy.deepcopy(self.network)
+        if self.recipe.gene_loss:
+            set_offset(network, _OFFSET)
+        return network
 
     def forward(self, examples: Examples) -> tuple[Tensor, Tensor]:
         """Return the loss summed over the selected residues, and the loss summed over the chains."""

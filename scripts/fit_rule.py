@@ -1,0 +1,136 @@
+"""Fit the restoration rule's weights to the bundled model, on donors that the model was not trained on.
+
+    python scripts/fit_rule.py train.parquet
+
+Mouse is left out, so that calibration can be tested on a species that the fit never saw.
+"""
+
+import argparse
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import polars as pl
+from scipy.optimize import minimize, minimize_scalar
+
+from ablang_airr.domain.find import search
+from ablang_airr.domain.reference import RELEASE, Reference, bundled_genes, load_reference
+from ablang_airr.domain.sources import STATED
+from ablang_airr.evaluation.chains import cut_through, hide_residues, some, whole_chains
+from ablang_airr.letters import to_codes
+from ablang_airr.model.engine import Model
+from ablang_airr.model.loading import load_model
+from ablang_airr.restore import rule
+from ablang_airr.restore.clones import Members, describe_members, find_relatives
+from ablang_airr.restore.fill import gather_evidence
+from ablang_airr.restore.gaps import Gaps
+from ablang_airr.restore.options import Options
+from ablang_airr.training.recipes import COMPACT_VALIDATION_DONORS
+
+START = rule.Weights(0.6, 0.4, 1, 1, 0, 1, 0, 1)
+Sample = tuple[rule.Evidence, np.ndarray, np.ndarray]
+
+
+def damage(chains: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Cut most chains at IMGT 1-30, some at 31-60, and scatter unknown residues in the rest."""
+    short, long, scattered = np.split(np.arange(len(chains)), [len(chains) * 5 // 10, len(chains) * 7 // 10])
+    places = [rng.choice(length, 3, replace=False) for length in chains[scattered]["sequence_aa"].str.len_bytes()]
+    parts = [
+        cut_through(chains[short], rng.integers(1, 31, len(short))),
+        cut_through(chains[long], rng.integers(31, 61, len(long))),
+        hide_residues(chains[scattered], places),
+    ]
+    return pl.concat(parts, how="diagonal_relaxed")
+
+
+def sample(damaged: pl.DataFrame, whole: pl.DataFrame, reference: Reference, model: Model) -> Sample:
+    """Return the evidence, true residue and chain of each gap. `whole` chains may serve as relatives."""
+    table = pl.concat([damaged.select("donor", text="damaged"), whole.select("donor", text="sequence_aa")])
+    domains = search(reference, table, pl.col("text"), pl.lit(STATED))
+    labels = describe_members(domains).with_columns(table["donor"], clone=None, cell=None)
+    relatives = find_relatives(Members(labels, domains.observed))
+    rows = np.flatnonzero(domains.lengths[: len(damaged)] == damaged["sequence_aa"].str.len_bytes().to_numpy())
+    gaps = Gaps.of(domains[rows], domains[rows].germline(reference))
+    evidence = gather_evidence(gaps, reference, model, relatives[rows], domains.observed, Options())
+    return evidence, gaps.at(to_codes(damaged["sequence_aa"][rows].to_list())), gaps.rows
+
+
+def loss(samples: list[Sample], weights: rule.Weights) -> float:
+    """The mean negative log-probability of the true residues."""
+    true = [rule.combine(evidence, weights)[np.arange(len(truth)), truth] for evidence, truth, _ in samples]
+    return float(-np.log(np.concatenate(true).astype(np.float64) + 1e-5).mean())
+
+
+def fit(samples: list[Sample], weights: rule.Weights, names: list[str]) -> rule.Weights:
+    """Adjust the named weights."""
+
+    def adjusted(values: np.ndarray) -> rule.Weights:
+        return replace(weights, **dict(zip(names, map(float, values), strict=True)))
+
+    first = [getattr(weights, name) for name in names]
+    best = minimize(
+        lambda values: loss(samples, adjusted(values)), first, method="L-BFGS-B", options={"eps": 1e-3, "ftol": 1e-6}
+    )
+    print(f"{names}: loss {loss(samples, weights):.5f} to {best.fun:.5f}")
+    return adjusted(best.x)
+
+
+def without(samples: list[Sample], source: str) -> list[Sample]:
+    """Silence one source."""
+    silent = [replace(evidence, **{source: getattr(evidence, source) * np.nan}) for evidence, _, _ in samples]
+    return [(evidence, *rest) for evidence, (_, *rest) in zip(silent, samples, strict=True)]
+
+
+def fit_dependence(samples: list[Sample], weights: rule.Weights) -> rule.Weights:
+    """Fit the whole-domain probability to whether whole domains came out right."""
+    chosen = [(rule.combine(evidence, weights), truth, rows) for evidence, truth, rows in samples]
+
+    def domain_loss(dependence: float) -> float:
+        total = 0.0
+        for probabilities, truth, rows in chosen:
+            count = rows.max() + 1
+            confidence = rule.whole_domain(rows, probabilities.max(1), count, replace(weights, dependence=dependence))
+            right = np.bincount(rows, probabilities.argmax(1) != truth, count) == 0
+            total -= np.log(np.where(right, confidence, 1 - confidence) + 1e-4).sum()
+        return total
+
+    return replace(weights, dependence=float(minimize_scalar(domain_loss, bounds=(0.3, 1.5)).x))
+
+
+def main() -> None:
+    """Rewrite the bundled weights."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    corpus = pl.read_parquet(parser.parse_args().corpus).with_columns(
+        donor=pl.concat_str("source", "donor", separator="/")
+    )
+    chains = whole_chains(corpus.filter(pl.col("donor").is_in(COMPACT_VALIDATION_DONORS), pl.col("species") != "mouse"))
+    rng, model, reference = np.random.default_rng(0), load_model(), load_reference()
+    # Without its own germlines, the rhesus stands for a species that the table lacks.
+    others = bundled_genes().filter(pl.col("species") != "rhesus")
+    unlisted = Reference(others, others.filter("guide"), reference.statistics, RELEASE)
+    alone = [
+        sample(damage(part, rng).with_columns(donor=pl.lit(None, pl.String)), chains.clear(), genes, model)
+        for part, genes in ((some(chains, 8000), reference), (some(chains.filter(species="rhesus"), 300), unlisted))
+    ]
+    heavy = some(chains.filter(chain="heavy"), len(chains))
+    clonal = (
+        heavy.select(pl.len().over("donor", "v_call", pl.col("cdr3_aa").str.slice(2, 6)) > 1).to_series().arg_true()
+    )
+    related = [
+        sample(damage(heavy[clonal[start::2]], rng), heavy[clonal[1 - start :: 2]], reference, model)
+        for start in (0, 1)
+    ]
+
+    weights = fit(alone, START, ["model", "germline", "model_alone", "load"])
+    weights = fit(without(alone, "germline"), weights, ["model_alone"])
+    weights = fit(without(alone, "model"), weights, ["germline_alone"])
+    weights = fit(related, weights, ["lineage_gain", "lineage_shift"])
+    weights = fit_dependence(alone + related, weights)
+    rounded = {name: round(value, 3) for name, value in asdict(weights).items()}
+    rule.WEIGHTS_FILE.write_text(json.dumps(rounded, indent=1) + "\n")
+    print(rounded)
+
+
+if __name__ == "__main__":
+    main()
