@@ -161,7 +161,52 @@ def test_bulk_rows_and_repeated_barcodes_stay_apart(tmp_path):
     assert adata.obs_names.is_unique and ak.num(adata.obsm["airr"]).to_list() == [2, 1, 1, 1]
     adata.write_h5ad(tmp_path / "cells.h5ad")
     ab.io.write_airr(anndata.read_h5ad(tmp_path / "cells.h5ad"), tmp_path / "out.tsv")
-    assert read_text(tmp_path / "out.tsv").select(table.columns).equals(table)
+    expected = table.with_columns(pl.col("cell_id").fill_null(pl.Series([None] * 3 + adata.obs_names[2:].tolist())))
+    assert read_text(tmp_path / "out.tsv").select(table.columns).equals(expected)
+
+
+def test_scirpy_reads_the_bulk_rows_that_we_write(tmp_path):
+    ab.io.write_airr(cells(sequence=[HEAVY_READ] * 3), tmp_path / "out.tsv")
+    assert ir.io.read_airr(tmp_path / "out.tsv").n_obs == 3
+
+
+def test_cells_with_one_name_stay_two(tmp_path):
+    ab.io.write_airr(anndata.concat([cells(cell_id=["c"], sequence=[HEAVY_READ])] * 2), tmp_path / "out.tsv")
+    assert read_text(tmp_path / "out.tsv")["cell_id"].n_unique() == 2
+
+
+def test_a_named_donor_tells_cells_apart():
+    table = pl.DataFrame({"cell_id": ["c", "c"], "sequence": [HEAVY, KAPPA], "individual": ["1", "2"]})
+    assert ab.io.read_airr(table, donor="individual").obs_names.tolist() == ["c_1", "c_2"]
+
+
+def test_files_with_one_name_are_two_donors(tmp_path):
+    samples = []
+    for folder, chain in ((tmp_path / "a", HEAVY[9:]), (tmp_path / "b", HEAVY)):
+        folder.mkdir()
+        (folder / "airr.tsv").write_text(f"sequence_id\tsequence\n{folder.name}\t{chain}\n")
+        samples.append(ab.pp.restore(ab.io.read_airr(folder / "airr.tsv"), inplace=False))
+        ab.io.write_airr(samples[-1], folder / "out.tsv")
+    assert "l" not in field(ab.pp.restore(anndata.concat(samples), inplace=False), "restore_evidence")[0]
+    assert "l" not in restore(pl.concat(read_text(tmp_path / name / "out.tsv") for name in "ab"))["restore_evidence"][0]
+
+
+def test_an_earlier_restoration_is_kept(cli, tmp_path):
+    trimmed = ab.pp.restore(cells(cell_id=["a"], sequence=[HEAVY]), trim_start=8, inplace=False)
+    joined = ab.io.concat([trimmed, cells(cell_id=["b"], sequence=[HEAVY[2:]])])
+    joined.write_h5ad(tmp_path / "in.h5ad")
+    for options, expected in (([], [8, 2]), (["--trim-start", "1"], [1, 3])):
+        assert cli("embed", tmp_path / "in.h5ad", "-o", tmp_path / "out.h5ad", *options)[0] == 0
+        assert anndata.read_h5ad(tmp_path / "out.h5ad").obs["ablang_n_filled"].tolist() == expected
+
+
+def test_a_modality_changed_since_the_last_update(adata):
+    mdata = mudata.MuData({"airr": adata})
+    mdata.mod["airr"] = adata[[3, 1]].copy()
+    ab.tl.embed(mdata)
+    assert mdata.obs["airr:ablang_heavy_id"].dropna().to_dict() == {
+        name: f"{name}_IGH" for name in adata.obs_names[[1, 3]]
+    }
 
 
 @pytest.mark.parametrize("name", ["airr", "bcr"])
@@ -243,13 +288,19 @@ def test_concat_keeps_shared_barcodes_apart(adata, tmp_path):
     assert joined.obs_names.is_unique and ab.io.read_airr(tmp_path / "out.tsv").n_obs == 120
 
 
-def test_the_donor_may_be_in_obs():
-    adata = cells(sequence_aa=[HEAVY[9:], HEAVY])
+@pytest.mark.parametrize("column", ["animal", "donor"])
+def test_the_donor_may_be_in_obs(column, cli, tmp_path):
+    adata = cells(sequence_aa=[HEAVY[9:], HEAVY], donor=["pool", "pool"])
     assert "l" in field(ab.pp.restore(adata, inplace=False), "restore_evidence")[0]
-    adata.obs["animal"] = [1, 2]
-    for options in ({"donor": "animal"}, {}):
-        ab.pp.restore(adata, **options)
-        assert field(adata, "restore_donor") == ["animal=1", "animal=2"]
+    adata.obs[column] = [1, 2]
+    adata.write_h5ad(tmp_path / "in.h5ad")
+    assert cli("restore", tmp_path / "in.h5ad", "-o", tmp_path / "direct.tsv", "--donor", column)[0] == 0
+    ab.pp.restore(adata, donor=column)
+    ab.io.write_airr(adata, tmp_path / "written.tsv")
+    for name in ("direct.tsv", "written.tsv"):
+        assert restore(read_text(tmp_path / name))["restore_donor"].to_list() == [
+            f"{column}={n} (named)" for n in (1, 2)
+        ]
 
 
 def test_a_failure_changes_nothing(adata, upstream_folder, tmp_path):

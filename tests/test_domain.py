@@ -51,6 +51,7 @@ ADAPTER = "CCATCTCATCCCTGCGTGTCTCCGACTCCC"
         {"sequence_alignment": imgt_gapped(HEAVY_NT) + "GNN"},
         {"sequence_alignment_aa": HEAVY[:9] + "." + HEAVY[9:30] + "...." + HEAVY[30:]},
         REGIONS,
+        REGIONS | {"sequence": JUNCTION_NT},
         {f"{name}_aa": translate(bases) for name, bases in REGIONS.items()},
         REGIONS | {"fwr3": REGIONS["fwr3"][:-3], "fwr4": REGIONS["fwr4"][3:], "junction": JUNCTION_NT},
     ],
@@ -143,6 +144,7 @@ def test_an_adapter_is_not_read_as_antibody(cut, aligned):
         ({"sequence": change(HEAVY_NT, 300, "TAG"), "sequence_aa": HEAVY[:100]}, "stop_codon"),
         ({"sequence": HEAVY_READ[:200] + HEAVY_READ[201:]}, "frameshift"),
         ({"sequence": HEAVY_READ[:365] + "A" + HEAVY_READ[365:]}, "frameshift"),
+        ({"sequence_aa": change(HEAVY, 101, "_")}, "frameshift"),
         ({"sequence_aa": HEAVY[-29:]}, "too_short"),
         ({"sequence_aa": "X" * 60 + HEAVY[60:85] + "X" * 30}, "too_short"),
     ],
@@ -158,7 +160,14 @@ def test_a_star_in_a_plain_string_is_a_mask():
     assert ab.restore_table([change(HEAVY, 35, "*"), "***" + HEAVY[3:]])["sequence_aa_restored"].tolist() == [HEAVY] * 2
 
 
-@pytest.mark.parametrize("junction", [{"junction": JUNCTION_NT}, {"junction_aa": translate(JUNCTION_NT)}])
+@pytest.mark.parametrize(
+    "junction",
+    [
+        {"junction": JUNCTION_NT},
+        {"junction": JUNCTION_NT, "sequence": JUNCTION_NT},
+        {"junction_aa": translate(JUNCTION_NT)},
+    ],
+)
 def test_calls_and_a_junction(junction):
     row = restore_one(v_call="Homsap IGHV3-23*01 F,Homsap IGHV3-23D*01 F", j_call="IGHJ4", **junction)
     assert (row["sequence_aa_restored"], row["restore_status"]) == (HEAVY, "from_calls")

@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+from datetime import timedelta
+from decimal import Decimal
 
 import airr
 import polars as pl
@@ -69,6 +71,7 @@ def restored(cli, tmp_path):
         SMALL.write_csv(separator="\t", quote_style="never"),
         "\ufeff" + TSV.replace("\n", "\r\n"),
         TSV.replace("\n", "\r"),
+        TSV + "# end\n",
         'Run 4, "sequence" export\n\n# a\tcomment\n' + TSV,
         TSV.replace("\n", "\n\n\t\t\t\t\t\n"),
         TSV.replace("\n", "\t\t\n").rstrip("\n"),
@@ -79,6 +82,25 @@ def test_a_table_saved_another_way_is_the_same_table(restored, content):
     rows = restored(content)
     assert rows.select(SMALL.columns).equals(SMALL)
     assert rows["sequence_aa_restored"].to_list() == [HEAVY, KAPPA]
+
+
+def test_a_value_that_starts_with_a_quoted_word(restored):
+    assert restored(f'sequence\tnote\n{KAPPA}\t"big" clone\n')["note"].item() == '"big" clone'
+
+
+@pytest.mark.parametrize("name", ["out.tsv", "out.h5ad"])
+def test_parquet_with_unusual_types(cli, tmp_path, name):
+    odd = {"price": [Decimal("1.50")], "took": [timedelta(days=1)], "raw": [b"\xff"], "flag": [True], "list": [[1, 2]]}
+    pl.DataFrame({"sequence": [KAPPA], **odd}).write_parquet(tmp_path / "in.parquet")
+    assert cli("restore", tmp_path / "in.parquet", "-o", tmp_path / name)[0] == 0
+    assert cli("restore", tmp_path / name, "-o", tmp_path / "again.tsv")[0] == 0
+    assert read_text(tmp_path / "again.tsv").select(*odd).row(0) == (
+        "1.50",
+        "1 day, 0:00:00",
+        "b'\\xff'",
+        "T",
+        "[1, 2]",
+    )
 
 
 def test_letter_case_and_spaces_in_the_header(restored):
@@ -183,7 +205,7 @@ def test_several_inputs_keep_their_cells_and_donors_apart(cli, tmp_path):
     assert cli("restore", *inputs, "-o", tmp_path / "out.tsv")[0] == 0
     assert cli("restore", tmp_path / "out.tsv", "-o", tmp_path / "again.tsv")[0] == 0
     rows = read_text(tmp_path / "again.tsv")
-    assert rows.select("source_file", "day").rows() == [("a/in.tsv", None), ("b/in.tsv", "01")]
+    assert rows.select("ablang_source", "day").rows() == [("a/in.tsv", None), ("b/in.tsv", "01")]
     assert "l" not in rows["restore_evidence"][0]
     assert ab.io.read_airr(inputs).n_obs == ab.io.read_airr(tmp_path / "out.tsv").n_obs == 2
 

@@ -79,6 +79,9 @@ def test_a_relative_fills_cdr3():
         ({"sample_id": ["1", "2"], "donor": ["a", "a"]}, {}, True),
         ({"mouse": ["1", "2"]}, {"donor": "mouse"}, False),
         ({"mouse": ["1", "1"], "subject": ["a", "b"]}, {"donor": "mouse"}, True),
+        ({"sample_id": ["1", "2"], "subject": ["a", "a"]}, {"donor": "sample_id"}, False),
+        ({"sample_id": ["1", "2"], "subject": ["Unknown"] * 2}, {}, False),
+        ({"subject.subject_id": ["a", "b"]}, {}, False),
         ({"clone_id": ["1", "2"]}, {}, False),
         ({"clone_id": ["1", "1"]}, {}, True),
         ({}, {"evidence": ["model", "germline"]}, False),
@@ -181,6 +184,18 @@ def test_pandas_comes_back_as_it_went_in():
     pd.testing.assert_frame_equal(rows[frame.columns], frame)
     assert rows["restore_status"].tolist() == ["restored", "no_sequence"] and "restore_status" not in frame
     assert rows.attrs["ablang"]["model"]["name"] == "compact"
+
+
+def test_replace_does_not_spread_to_other_rows():
+    replaced = restore({"sequence_aa": [HEAVY[4:]]}, replace=True)
+    rows = restore(pl.concat([replaced, pl.DataFrame({"sequence_aa": [KAPPA[4:]]})], how="diagonal"))
+    assert rows.select("sequence_aa", "sequence_aa_original").rows() == [(HEAVY, HEAVY[4:]), (KAPPA[4:], None)]
+
+
+def test_odd_pandas_columns_pass_through():
+    odd = {"sparse": pd.arrays.SparseArray([1.0]), "complex": [1j], "huge": [10**30], "list": [[1]]}
+    frame = pd.DataFrame({"sequence_aa": [HEAVY], **odd})
+    pd.testing.assert_frame_equal(ab.restore_table(frame)[frame.columns], frame)
 
 
 def test_an_empty_table():

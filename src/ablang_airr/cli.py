@@ -154,7 +154,7 @@ def evaluate(
     beside: Annotated[list[str] | None, typer.Option(help="Another model to compare with; may be repeated.")] = None,
     esm: Annotated[str | None, typer.Option(help="An ESM model, such as facebook/esm1b_t33_650M_UR50S.")] = None,
     cell_type: Annotated[
-        str, typer.Option(help="The column of cell types; source_file for a file each.")
+        str, typer.Option(help="The column of cell types; ablang_source for a file each.")
     ] = "cell_type",
     size: Annotated[int, typer.Option(min=30, help="Chains per measurement; some take up to four times this.")] = 1000,
     precision: Precision = "auto",

@@ -22,8 +22,10 @@ from ablang_airr.restore.clones import MOST_RELATIVES, Members, describe_members
 from ablang_airr.restore.fill import fill
 from ablang_airr.restore.options import Options
 from ablang_airr.spool import Spool, spool
-from ablang_airr.tables.chains import chain_table, donor_origins, original_translation, settle_donors, used_columns
-from ablang_airr.tables.dialects import airr_names
+from ablang_airr.tables.chains import chain_table
+from ablang_airr.tables.dialects import SOURCE
+from ablang_airr.tables.donors import donor_origins, settle_donors
+from ablang_airr.tables.replace import with_translation
 
 if TYPE_CHECKING:
     from ablang_airr.model.engine import Model
@@ -72,7 +74,7 @@ class Restoration:
                 statuses.update(dict(added["restore_status"].value_counts().iter_rows()))
                 letters.update(added["restore_evidence"].str.join().item())
                 block = pl.concat([layout, block], how="diagonal_relaxed")
-                yield block, self._with_translation(block, added)
+                yield block, with_translation(block, added, replace=self.options.replace)
                 advance(len(block))
                 first = rows.stop
             self.record |= {"rows": dict(sorted(statuses.items())), "filled": dict(sorted(letters.items()))}
@@ -98,34 +100,14 @@ class Restoration:
                     domains.residues[np.arange(len(domains)), domains.cys + domains.cdr3_length] == UNKNOWN
                 )
                 groups = chains.select(
-                    "donor", "source_file", pl.col("clone", "cell").cast(pl.Categorical), open_cdr3=junction_unread
+                    "donor", SOURCE, pl.col("clone", "cell").cast(pl.Categorical), open_cdr3=junction_unread
                 )
                 labels.append(groups.hstack(calls).hstack(describe_members(domains)))
                 advance(len(block))
         linked = pl.concat(labels)
         linked = linked.with_columns(settle_donors(linked))
         donors = linked["donor"].drop_nulls().unique()
-        self.record |= {"donor_from": ", ".join(donor_origins(donors)) or "source_file", "n_donors": len(donors)}
+        self.record |= {"donor_from": ", ".join(donor_origins(donors)) or SOURCE, "n_donors": len(donors)}
         self.record["n_cdr3_guessed"] = linked.select((pl.col("open_cdr3") & pl.col("sequenced")).sum()).item()
         members = Members(linked, np.frombuffer(observed, np.uint8).reshape(-1, WIDTH))
         return pl.concat(layouts, how="diagonal_relaxed"), members
-
-    def _with_translation(self, block: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
-        """Carry out `replace`. A table that was replaced once stays so, or its old filling would pass for observed."""
-        names = {ours: theirs for theirs, ours in airr_names(block.columns).items()}
-        again = "sequence_aa_original" in names
-        if not (self.options.replace or again):
-            return added
-        name = names.get("sequence_aa", "sequence_aa")
-        if again:
-            original = used_columns(block).select(original_translation()).to_series()
-            if name in block.columns:  # Keep spellings such as "NA" as they were.
-                original = original.fill_null(block[names["sequence_aa_original"]].cast(pl.String))
-        else:
-            original = (
-                block[name].cast(pl.String) if name in block.columns else added["restore_donor"].clear(len(block))
-            )
-        return added.with_columns(
-            added["sequence_aa_restored"].fill_null(original).alias(name),
-            original.alias(names.get("sequence_aa_original", "sequence_aa_original")),
-        )

@@ -1,6 +1,7 @@
 """Put the records of a run into words."""
 
 from ablang_airr.record import Record, model_label
+from ablang_airr.tables.dialects import SOURCE
 
 _KEPT = ("complete", "restored", "from_calls")
 _SOURCES = {"r": "read", "c": "codon", "l": "lineage", "m": "model", "g": "germline"}
@@ -26,7 +27,7 @@ def describe_restoration(record: Record) -> list[str]:
         lines.append("A from_calls row is germline around its junction: it looks unmutated, and has no confidence.")
     if record["n_cdr3_guessed"]:
         lines.append(f"Rows that stop before the end of CDR3: {record['n_cdr3_guessed']:,}; see restore_confidence.")
-    origin = "the input file" if record["donor_from"] == "source_file" else record["donor_from"]
+    origin = "the input file" if record["donor_from"] == SOURCE else record["donor_from"]
     return [*lines, f"Donors: {record['n_donors']:,}, by {origin}", f"Model: {model_label(record['model'])}"]
 
 

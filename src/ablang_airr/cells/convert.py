@@ -11,36 +11,42 @@ import polars as pl
 
 from ablang_airr.cells import ragged
 from ablang_airr.cells.repertoire import Repertoire
+from ablang_airr.tables import values
 from ablang_airr.tables.chains import cell_scope, used_columns
-from ablang_airr.tables.dialects import DONOR_COLUMNS, GROUPING_COLUMNS, SAMPLE_COLUMNS
+from ablang_airr.tables.dialects import DONOR_COLUMNS, GROUPING_COLUMNS, SAMPLE_COLUMNS, SOURCE
+from ablang_airr.tables.donors import donor_column
 from ablang_airr.tables.frames import categorical, from_pandas
-from ablang_airr.tables.standard import shift_starts
+from ablang_airr.tables.standard import shift_starts, standardise
 
-ORIGINAL_CELL_ID, BULK = "cell_id_original", ""
-"""In `obs`, where observations had to be named anew: the input's `cell_id`, empty for a bulk row."""
-INPUT_ROW = "input_row"
+ORIGINAL_CELL_ID = "cell_id_original"
+"""In `obs`, where cells shared a barcode and had to be named anew."""
+INPUT_ROW = "ablang_input_row"
 """A chain field, where gathering into cells changed the rows' order."""
+
+
+def _made_unique(names: pl.Series) -> pl.Series:
+    index = anndata.utils.make_index_unique(pd.Index(names.to_list(), dtype=object), "_")
+    return pl.Series("cell_id", index.to_list(), pl.String)
 
 
 def _distinct_names(cells: pl.DataFrame) -> pl.Series:
     """Name cells by barcode and bulk rows by id. If names repeat, all get the labels that tell them apart."""
     numbered = "row_" + pl.int_range(1, pl.len() + 1).cast(pl.String)
     names = cells.select(name=pl.coalesce("cell_id", "sequence_id", numbered)).to_series()
-    for label in (*SAMPLE_COLUMNS, *DONOR_COLUMNS, "source_file"):
+    for label in (*SAMPLE_COLUMNS, *DONOR_COLUMNS, "named", SOURCE):
         if not names.is_duplicated().any():
             return names
         longer = (names + "_" + cells[label]).fill_null(names)
         names = longer if longer.n_unique() > names.n_unique() else names
-    return pl.Series(
-        anndata.utils.make_index_unique(pd.Index(names.to_list(), dtype=object), "_").to_list(), dtype=pl.String
-    )
+    return _made_unique(names)
 
 
-def to_anndata(table: pl.DataFrame) -> anndata.AnnData:
+def to_anndata(table: pl.DataFrame, donor: str | None = None) -> anndata.AnnData:
     """Make scirpy's AnnData from a standardised table. A row without a `cell_id` is an observation of its own."""
-    used = used_columns(table).with_row_index("row")
+    named = table[donor_column(table, donor)] if donor else None
+    used = used_columns(table).with_columns(named=values.text(pl.lit(named))).with_row_index("row")
     alone = pl.when(pl.col("cell_id").is_null()).then("row").alias("alone")
-    first_row = used.select(pl.col("row").min().over(*cell_scope(), "cell_id", alone)).to_series().to_numpy()
+    first_row = used.select(pl.col("row").min().over(*cell_scope(), "named", "cell_id", alone)).to_series().to_numpy()
     leaders, counts = np.unique(first_row, return_counts=True)
     order = np.argsort(first_row, kind="stable")
     cells = used[leaders]
@@ -50,9 +56,9 @@ def to_anndata(table: pl.DataFrame) -> anndata.AnnData:
     for name in GROUPING_COLUMNS:
         if cells[name].null_count() < len(cells):
             obs[name] = categorical(cells[name])
-    if not names.equals(cells["cell_id"]):
-        obs[ORIGINAL_CELL_ID] = categorical(cells["cell_id"].fill_null(BULK))
-    chains = shift_starts(table.drop("cell_id", "source_file", strict=False), -1)
+    if (names != cells["cell_id"]).any():
+        obs[ORIGINAL_CELL_ID] = categorical(cells["cell_id"])
+    chains = shift_starts(table.drop("cell_id", SOURCE, strict=False), -1)
     if (order != np.arange(len(order))).any():
         chains = chains.with_columns(pl.int_range(pl.len()).alias(INPUT_ROW))[order]
     with warnings.catch_warnings():
@@ -61,21 +67,26 @@ def to_anndata(table: pl.DataFrame) -> anndata.AnnData:
         return anndata.AnnData(obs=obs, obsm={"airr": airr}, uns={"scirpy_version": version("scirpy")})
 
 
-def to_table(repertoire: Repertoire, more_obs: Sequence[str] = ()) -> pl.DataFrame:
-    """Return one row per chain, with its cell, sample and donor, and starts that count from 1."""
+def _cell_ids(repertoire: Repertoire, table: pl.DataFrame) -> pl.Series:
+    """Return the oldest ids that, with the table's samples and donors, still tell all cells apart."""
     obs, cell = repertoire.adata.obs, repertoire.cell_of_chain
-    table = repertoire.with_obs(shift_starts(repertoire.table(), 1), [*GROUPING_COLUMNS, *more_obs])
-    if "source_file" in table.columns and table["source_file"].n_unique() == 1:
-        table = table.drop("source_file")
-    ids = pl.Series("cell_id", obs.index.to_list(), pl.String)
-    if ORIGINAL_CELL_ID in obs:
-        original = from_pandas(obs[[ORIGINAL_CELL_ID]]).to_series().cast(pl.String).fill_null(ids).replace(BULK, None)
-        # Cells that a later merge renamed may share their old names; then only the new ones tell them apart.
-        scope = used_columns(table).select(*cell_scope(), original.gather(cell), cell=cell).drop_nulls(ORIGINAL_CELL_ID)
-        if scope.drop("cell").n_unique() == scope.n_unique():
-            ids = original.alias("cell_id")
-    table = table.with_columns(ids.gather(cell))
+    names = pl.Series("cell_id", obs.index.to_list(), pl.String)
+    originals = [column.cast(pl.String).fill_null(names) for column in from_pandas(obs.filter([ORIGINAL_CELL_ID]))]
+    scope = used_columns(table).select(*cell_scope())
+    for ids in (*originals, names):
+        labelled = scope.with_columns(id=ids.gather(cell))
+        if labelled.n_unique() == labelled.with_columns(cell=cell).n_unique():
+            return ids.alias("cell_id").gather(cell)
+    return _made_unique(names).gather(cell)
+
+
+def to_table(repertoire: Repertoire, more_obs: Sequence[str] = ()) -> pl.DataFrame:
+    """Return valid AIRR: one row per chain, with its cell, sample and donor, and starts that count from 1."""
+    table = repertoire.with_obs(shift_starts(standardise(repertoire.table()), 1), [*GROUPING_COLUMNS, *more_obs])
+    if SOURCE in table.columns and table[SOURCE].n_unique() == 1:
+        table = table.drop(SOURCE)
+    table = table.with_columns(_cell_ids(repertoire, table))
     if INPUT_ROW in table.columns:
         in_one_input = table[INPUT_ROW].null_count() == 0 and table[INPUT_ROW].is_unique().all()
         table = (table.sort(INPUT_ROW) if in_one_input else table).drop(INPUT_ROW)
-    return table.drop("cell_id") if len(table) and table["cell_id"].null_count() == len(table) else table
+    return table

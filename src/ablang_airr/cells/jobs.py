@@ -59,16 +59,26 @@ def restore_repertoire(
     return Restored(restoration.added_columns(repertoire.table_to_restore(options.donor)), restoration.record)
 
 
-def is_restored(table: pl.DataFrame) -> bool:
-    """Whether every chain has been through restoration."""
-    return set(embedding.FIELDS) <= set(table.columns) and not table["restore_status"].has_nulls()
+def _restore_the_rest(repertoire: Repertoire, model: "Model", progress: Progress) -> Restored | None:
+    """Restore the chains that have not been. The others may have had options of their own, and stay as they are."""
+    status = repertoire.table(["restore_status"])
+    done = status.to_series().is_not_null() if status.width else None
+    if done is not None and done.all():
+        return None
+    restored = restore_repertoire(repertoire, model, Options(), progress)
+    if done is None:
+        return restored
+    earlier = repertoire.table(restored.fields.columns)
+    kept = (column.cast(restored.fields.schema[column.name], strict=False) for column in earlier)
+    return Restored(
+        restored.fields.with_columns(old.zip_with(done, restored.fields[old.name]) for old in kept), restored.record
+    )
 
 
 def embed_repertoire(repertoire: Repertoire, model: "Model", chains: str, progress: Progress = silent) -> Embedded:
-    """Embed every cell, restoring first if some chain has not been."""
+    """Embed every cell, restoring first whatever has not been."""
     embedding.check_chains(chains)
-    table = repertoire.table({*USED, *embedding.FIELDS})
-    restored = None if is_restored(table) else restore_repertoire(repertoire, model, Options(), progress)
+    restored, table = _restore_the_rest(repertoire, model, progress), repertoire.table({*USED, *embedding.FIELDS})
     table = table.with_columns(restored.fields) if restored else table
     result = embedding.embed_cells(table, repertoire.cell_of_chain, repertoire.adata.n_obs, model, chains, progress)
 

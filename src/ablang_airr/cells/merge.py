@@ -11,6 +11,7 @@ import polars as pl
 from ablang_airr.cells import ragged
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
+from ablang_airr.tables.dialects import SOURCE
 from ablang_airr.tables.frames import categorical, from_pandas, stack
 from ablang_airr.tables.read import with_source
 from ablang_airr.tables.standard import standardise
@@ -18,8 +19,8 @@ from ablang_airr.tables.standard import standardise
 
 def _without_chains(adata: anndata.AnnData, name: str, obsm_keys: set[str]) -> anndata.AnnData:
     """Return a shallow copy that knows its sample's name."""
-    earlier = pl.DataFrame(height=adata.n_obs).with_columns(from_pandas(adata.obs.filter(["source_file"])))
-    obs = adata.obs.assign(source_file=categorical(with_source(earlier, name, True)["source_file"]))
+    earlier = pl.DataFrame(height=adata.n_obs).with_columns(from_pandas(adata.obs.filter([SOURCE])))
+    obs = adata.obs.assign(**{SOURCE: categorical(with_source(earlier, name, True)[SOURCE])})
     uns = {key: value for key, value in adata.uns.items() if key != "chain_indices"}
     matrices = {slot: dict(getattr(adata, slot)) for slot in ("layers", "obsp", "varm")}
     # A backed file without genes has no X to ask for.

@@ -6,7 +6,7 @@ import awkward as ak
 import numpy as np
 import polars as pl
 
-from ablang_airr.tables.frames import stack
+from ablang_airr.tables.frames import stack, text_column
 
 
 def chain_counts(airr: ak.Array) -> np.ndarray:
@@ -43,11 +43,8 @@ def to_table(airr: ak.Array, fields: Collection[str] | None = None) -> pl.DataFr
 
 
 def _array(column: pl.Series) -> ak.Array:
-    column = (
-        column.cast(pl.String)
-        if column.dtype in (pl.Null, pl.Categorical, pl.Enum) or column.dtype.is_temporal()
-        else column
-    )
+    storable = column.dtype in (pl.String, pl.Boolean) or column.dtype.is_integer() or column.dtype.is_float()
+    column = column if storable or column.dtype.is_nested() else text_column(column)
     return ak.from_arrow(column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 

@@ -14,7 +14,7 @@ from ablang_airr.cells import ragged
 from ablang_airr.domain.reference import Reference, load_reference
 from ablang_airr.errors import InputError
 from ablang_airr.record import RESTORE_KEY, UNS_KEY, Record
-from ablang_airr.tables.chains import donor_origins
+from ablang_airr.tables import values
 from ablang_airr.tables.dialects import GROUPING_COLUMNS, USED, plain
 from ablang_airr.tables.frames import from_pandas
 
@@ -60,27 +60,33 @@ class Repertoire:
         return ragged.to_table(self.airr, fields)
 
     def with_obs(self, table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-        """Add the `obs` columns of those names to each chain; a chain's own value comes first."""
+        """Add the `obs` columns of those names to each chain.
+
+        Where a chain has such a field too, the receptors' own `obs` overrules it: that is where users correct labels.
+        """
         wanted, frames = {plain(name) for name in names}, [self.adata.obs]
-        if self.mdata is not None and self.mdata.obs_names.is_unique:
-            frames.append(self.mdata.obs.reindex(self.adata.obs_names))
         if self.mdata is not None:
-            others = [modality.obs for modality in self.mdata.mod.values() if modality is not self.adata]
+            others = [self.mdata.obs, *(each.obs for each in self.mdata.mod.values() if each is not self.adata)]
             frames += [obs.reindex(self.adata.obs_names) for obs in others if obs.index.is_unique]
         for frame in frames:
-            for name in frame.columns:
-                if plain(str(name)) in wanted:
-                    column = from_pandas(frame[[name]]).to_series().cast(pl.String).gather(self.cell_of_chain)
-                    own = next((other for other in table.columns if plain(other) == plain(name)), None)
-                    table = table.with_columns(table[own].cast(pl.String).fill_null(column) if own else column)
+            for label in from_pandas(frame[[name for name in frame.columns if plain(str(name)) in wanted]]):
+                label = label.cast(pl.String).gather(self.cell_of_chain)
+                own = next((name for name in table.columns if plain(name) == plain(label.name)), None)
+                if own is None:
+                    table = table.with_columns(label)
+                else:
+                    stated = table.select(values.text(pl.col(own))).to_series()
+                    overruled = (
+                        stated.ne_missing(label) if frame is frames[0] else stated.is_null()
+                    ) & label.is_not_null()
+                    table = table.with_columns(label.zip_with(overruled, table[own].cast(pl.String)).alias(own))
         return table
 
     def table_to_restore(self, donor: str | None) -> pl.DataFrame:
         """Return what the pipeline reads of each chain."""
-        earlier = [name for column in self.table(["restore_donor"]) for name in donor_origins(column)]
-        named = [donor] if donor else earlier
-        table = self.table({*USED, *named})
-        return self.with_obs(table, [*GROUPING_COLUMNS, *named]).with_columns(cell_id=self.cell_of_chain)
+        named = [donor] if donor else []
+        table = self.with_obs(self.table({*USED, *named}), [*GROUPING_COLUMNS, *named])
+        return table.with_columns(cell_id=self.cell_of_chain)
 
     def set_fields(self, columns: pl.DataFrame) -> None:
         """Add or replace chain fields."""
@@ -91,7 +97,10 @@ class Repertoire:
         for name, column in columns.items():
             self.adata.obs[name] = column
             if self.mdata is not None:
-                places = self.mdata.obsmap[self.airr_mod].ravel().astype(np.int64) - 1
+                if self.adata.obs_names.is_unique:
+                    places = self.adata.obs_names.get_indexer(self.mdata.obs_names)
+                else:
+                    places = self.mdata.obsmap[self.airr_mod].ravel().astype(np.int64) - 1
                 mirrored = pd.api.extensions.take(self.adata.obs[name].values, places, allow_fill=True)
                 self.mdata.obs[f"{self.airr_mod}:{name}"] = mirrored
 

@@ -12,13 +12,12 @@ from ablang_airr.embedding import check_chains
 from ablang_airr.errors import InputError
 from ablang_airr.model.engine import Model
 from ablang_airr.pipeline import Restoration
-from ablang_airr.progress import Progress
-from ablang_airr.record import Record
+from ablang_airr.record import model_label
 from ablang_airr.restore.options import Options
 from ablang_airr.spool import spool
 from ablang_airr.summary import describe_embedding, describe_restoration
 from ablang_airr.tables import read, standard, write
-from ablang_airr.tables.frames import stack
+from ablang_airr.tables.frames import as_text, stack
 
 if TYPE_CHECKING:
     from ablang_airr.cells.repertoire import Repertoire
@@ -48,47 +47,39 @@ def check_paths(inputs: Sequence[Path], output: Path, suffixes: tuple[str, ...])
         raise InputError(f"{output}: cannot write in {folder}")
 
 
-def blocks_of(inputs: Sequence[Path]) -> Iterator[pl.DataFrame]:
+def blocks_of(inputs: Sequence[Path], donor: str | None = None) -> Iterator[pl.DataFrame]:
     """Yield the chains of all inputs, with their own columns."""
     for path, label in zip(inputs, read.file_labels(inputs), strict=True):
         if is_object(path):
             from ablang_airr.cells.convert import to_table  # Tables need no anndata.
 
-            blocks = iter([to_table(repertoire_of([path]))])
+            blocks = iter([to_table(repertoire_of([path]), [donor] if donor else [])])
         else:
             blocks = read.read_blocks(path)
         for block in blocks:
+            # Beside a text file, a typed column must be spelled as text too.
+            block = as_text(block) if len({path.suffix.lower() for path in inputs}) > 1 else block
             yield read.with_source(block, label, True) if len(inputs) > 1 else block
 
 
-def repertoire_of(inputs: Sequence[Path]) -> "Repertoire":
+def repertoire_of(inputs: Sequence[Path], donor: str | None = None) -> "Repertoire":
     """Read all inputs into one object."""
     from ablang_airr.cells import files, merge
     from ablang_airr.cells.repertoire import Repertoire
     from ablang_airr.io import read_airr
 
     if not any(map(is_object, inputs)):
-        return Repertoire(read_airr(inputs))
+        return Repertoire(read_airr(inputs, donor=donor))
     samples = {}
     for path, label in zip(inputs, read.file_labels(inputs), strict=True):
-        data = files.read_object(path) if is_object(path) else read_airr(path)
+        data = files.read_object(path) if is_object(path) else read_airr(path, donor=donor)
         try:
             samples[label] = Repertoire(data)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
+        if len(inputs) > 1 and len(getattr(data, "mod", ())) > 1:
+            raise InputError(f"{path}: joining it with other inputs would lose its other modalities; give it alone")
     return samples.popitem()[1] if len(samples) == 1 else Repertoire(merge.concat(samples))
-
-
-def _restored_repertoire(
-    inputs: Sequence[Path], model: Model, options: Options, progress: Progress
-) -> tuple["Repertoire", Record]:
-    from ablang_airr.cells.jobs import restore_repertoire
-
-    progress("Reading", None)
-    repertoire = repertoire_of(inputs)
-    restored = restore_repertoire(repertoire, model, options, progress)
-    restored.store(repertoire)
-    return repertoire, restored.record
 
 
 def _strict(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -103,32 +94,54 @@ def _strict(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield from (pl.concat([layout, block], how="diagonal_relaxed") for block in standardised)
 
 
+def _written(inputs: Sequence[Path], output: Path) -> str:
+    narrowed = inputs[0].suffix.lower() == ".h5mu" and output.suffix.lower() == ".h5ad"
+    return f"Wrote {output}" + " (the receptors' modality only; an .h5mu output keeps all)" * narrowed
+
+
 def restore_files(inputs: Sequence[Path], output: Path, model: Model, options: Options, strict_airr: bool) -> None:
     """Restore tables or objects into a table or an object. From table to table, rows stream."""
     with progress_bars() as progress:
         if is_object(output):
             from ablang_airr.cells.files import write_object
+            from ablang_airr.cells.jobs import restore_repertoire
 
-            repertoire, record = _restored_repertoire(inputs, model, options, progress)
+            progress("Reading", None)
+            repertoire = repertoire_of(inputs, options.donor)
+            restored = restore_repertoire(repertoire, model, options, progress)
+            restored.store(repertoire)
             write_object(repertoire, output)
+            record = restored.record
         else:
-            restoration, blocks = Restoration(model, options, progress), blocks_of(inputs)
-            if strict_airr or any(map(is_object, inputs)):
-                blocks = _strict(blocks)
-            restored = (block.with_columns(added) for block, added in restoration.run(blocks))
-            write.write_table(restored, output, record := restoration.record)
-    say([*describe_restoration(record), f"Wrote {output}"])
+            restoration, blocks = Restoration(model, options, progress), blocks_of(inputs, options.donor)
+            pairs = restoration.run(_strict(blocks) if strict_airr else blocks)
+            write.write_table(
+                (block.with_columns(added) for block, added in pairs), output, record := restoration.record
+            )
+    say([*describe_restoration(record), _written(inputs, output)])
 
 
 def embed_files(inputs: Sequence[Path], output: Path, model: Model, options: Options, chains: str) -> None:
-    """Restore, then embed."""
+    """Restore, then embed. Chains that are restored already stay so, unless a restoration option is given."""
     from ablang_airr.cells.files import write_object
-    from ablang_airr.cells.jobs import embed_repertoire
+    from ablang_airr.cells.jobs import embed_repertoire, restore_repertoire
 
     check_chains(chains)
     with progress_bars() as progress:
-        repertoire, record = _restored_repertoire(inputs, model, options, progress)
+        progress("Reading", None)
+        repertoire, restored = repertoire_of(inputs, options.donor), None
+        if options != Options():
+            restored = restore_repertoire(repertoire, model, options, progress)
+            restored.store(repertoire)
         embedded = embed_repertoire(repertoire, model, chains, progress)
         embedded.store(repertoire, "X_ablang")
         write_object(repertoire, output)
-    say([*describe_restoration(record), *describe_embedding(embedded.record), f"Wrote {output}"])
+    kept = ["The input's own restoration was kept.", f"Model: {model_label(embedded.record['model'])}"]
+    restored = restored or embedded.restored
+    say(
+        [
+            *(describe_restoration(restored.record) if restored else kept),
+            *describe_embedding(embedded.record),
+            _written(inputs, output),
+        ]
+    )

@@ -51,6 +51,9 @@ def find_domains(reference: Reference, records: pl.DataFrame, trim_start: int = 
     stated = search(reference, records[rows], pl.col("stated"), pl.lit(sources.STATED), trim_start)
     domains[rows] = _merge(domains[rows], stated, records["productive"][rows], trimmed=trim_start > 0)
 
+    # MiXCR marks a frameshift in a translation with an underscore.
+    marked = records["stated"].str.contains("_", literal=True).fill_null(False).to_numpy()
+    domains.outcome[marked & (domains.outcome == Outcome.found)] = Outcome.frameshift
     _heed_named_locus(domains, records["locus"])
     _add_file_germline(reference, domains, records)
     return domains

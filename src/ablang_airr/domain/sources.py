@@ -21,7 +21,7 @@ def is_nucleotide(text: pl.Expr) -> pl.Expr:
 
 
 def _letters(name: str) -> pl.Expr:
-    text = pl.col(name).str.to_uppercase().str.replace_all(r"[\s\d]", "").str.replace_all(r"[^A-Z*.\-]", "X")
+    text = pl.col(name).str.to_uppercase().str.replace_all(r"[\s\d]", "").str.replace_all(r"[^A-Z*._\-]", "X")
     return pl.when(text.str.contains("[A-Z]")).then(text).alias(name)
 
 
@@ -53,17 +53,25 @@ def choose_sources(chains: pl.DataFrame) -> pl.DataFrame:
     """Return the raw `read`, what the file `stated` to be the chain, its `germline` and its `junction`."""
     keep_frame = pl.col("productive").fill_null(True)
     fields = [name for name in FIELDS if chains[name].null_count() < len(chains)]
-    if chains["sequence"].null_count() == 0:
+    if chains["sequence_alignment"].null_count() == 0:
         fields = [name for name in fields if name.removesuffix("_aa") not in REGION_STARTS]
     texts = chains.lazy().with_columns(
         _letters(name) if name in fields else pl.lit(None, pl.String).alias(name) for name in FIELDS
     )
     texts = texts.with_columns(_without_gaps(name, keep_frame) for name in fields)
-    read = pl.col("sequence")
-    # Cell Ranger's alignment is the whole contig, which states nothing.
-    alignment = pl.when(pl.col("sequence_alignment").ne_missing(read)).then("sequence_alignment")
-    regions = pl.when(read.is_null()).then(pl.coalesce(_joined_regions(""), _joined_regions("_aa")))
     junction = pl.coalesce("junction", "junction_aa")
+
+    def beyond_junction(text: pl.Expr) -> pl.Expr:
+        """Some producers fill every sequence field with the junction alone."""
+        inside = pl.col("junction").eq(text) | pl.col("junction_aa").eq(text)
+        return pl.when(~(inside & pl.col("v_call").is_not_null()).fill_null(False)).then(text)
+
+    read = beyond_junction(pl.col("sequence"))
+    # Cell Ranger's alignment is the whole contig, which states nothing.
+    alignment = pl.when(pl.col("sequence_alignment").ne_missing(pl.col("sequence"))).then("sequence_alignment")
+    joined = pl.coalesce(_joined_regions(""), _joined_regions("_aa"))
+    regions = pl.when((joined.str.len_bytes() > read.str.len_bytes()).fill_null(True)).then(joined)
+    stated = (pl.col("sequence_aa"), alignment, pl.col("sequence_alignment_aa"))
     size = junction.str.len_bytes().cast(pl.Int64)
     return texts.select(
         "locus",
@@ -71,7 +79,7 @@ def choose_sources(chains: pl.DataFrame) -> pl.DataFrame:
         "v_call",
         "j_call",
         read=read,
-        stated=pl.coalesce("sequence_aa", alignment, "sequence_alignment_aa", regions),
+        stated=pl.coalesce(*map(beyond_junction, stated), regions),
         germline="germline_alignment",
         junction=junction,
         cdr3_length=pl.when(is_nucleotide(junction)).then(pl.when(size % 3 == 0).then(size // 3)).otherwise(size) - 2,

@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | pl.DataFrame
 
 
-def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
+def read_airr(path: Source | Sequence[Source], *, donor: str | None = None) -> anndata.AnnData:
     """Read rearrangements into scirpy's AnnData.
 
     Parameters
     ----------
     path
         A table from any producer in `docs/inputs.md` (delimited text, gzipped or not; Parquet; FASTA), a pandas or
-        Polars frame, or several of these. `obs["source_file"]` says which one each cell came from.
+        Polars frame, or several of these. `obs["ablang_source"]` says which one each cell came from.
+    donor
+        The column that names the donor, if it is not a usual one and donors may share barcodes.
 
     Returns
     -------
@@ -40,6 +42,8 @@ def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
         index: Path(source).expanduser() for index, source in enumerate(sources) if isinstance(source, str | PathLike)
     }
     labels = dict(zip(paths, read.file_labels(list(paths.values())), strict=True))
+    if len(sources) == 1:
+        labels = {index: read.lone_label(path) for index, path in paths.items()}
     tables = []
     for index, source in enumerate(sources):
         if isinstance(source, pd.DataFrame | pl.DataFrame):
@@ -52,7 +56,7 @@ def read_airr(path: Source | Sequence[Source]) -> anndata.AnnData:
         tables.append(
             read.with_source(table, labels.get(index, f"table_{index + 1}"), len(sources) > 1) if named else table
         )
-    adata = convert.to_anndata(stack(tables))
+    adata = convert.to_anndata(stack(tables), donor)
     if len(sources) == 1 and paths and "restore_status" in tables[0] and (record := write.read_record(paths[0])):
         adata.uns[UNS_KEY] = {RESTORE_KEY: record}
     return adata
@@ -73,7 +77,7 @@ def write_airr(
         Where the chains are.
     """
     repertoire = Repertoire(adata, airr_mod, airr_key)
-    table = standard.standardise(convert.to_table(repertoire))
+    table = convert.to_table(repertoire)
     write.write_table([table], Path(filename).expanduser(), repertoire.record(RESTORE_KEY))
 
 
@@ -85,7 +89,7 @@ def concat(
     Parameters
     ----------
     adatas
-        The samples, or a mapping from their names to them. The name goes to `obs["source_file"]`, and is added to the
+        The samples, or a mapping from their names to them. The name goes to `obs["ablang_source"]`, and is added to the
         cells' names if samples share a barcode.
     airr_key
         The chains' key in `obsm`.

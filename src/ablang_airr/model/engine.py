@@ -19,7 +19,7 @@ from ablang_airr.progress import Advance
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 # On a CPU a batch should stay in cache; a GPU needs enough work to fill it.
-_CPU_TOKENS, _GPU_TOKENS = 1024, 65536
+_CPU_TOKENS, _GPU_TOKENS = 2048, 65536
 
 _Readout = Callable[[AbLang, Batch, torch.Tensor], torch.Tensor]
 

@@ -59,10 +59,10 @@ class Block(nn.Module):
 
     def attend(self, run: Tensor) -> Tensor:
         by_head = run.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if self.training and run.is_cpu:
-            # The fused kernel's backward pass takes half of a step on a CPU.
+        if run.is_cpu and (self.training or run.dtype == torch.bfloat16):
+            # On a CPU the fused kernel takes twice as long in bfloat16, and is slower still to differentiate.
             query, key, value = by_head.contiguous()
-            attended = self.dropout((query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1)) @ value
+            attended = self.dropout((key @ (query * query.shape[-1] ** -0.5).mT).softmax(-2)).mT @ value
         else:
             dropout = self.dropout.p if self.training else 0.0
             attended = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2], dropout_p=dropout)

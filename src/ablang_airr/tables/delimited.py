@@ -72,9 +72,14 @@ def _rows(lines: Iterator[str], header: Header, width: int, path: Path) -> Itera
                 if reader.line_num > 1 and any(cell.count(header.separator) >= width - 1 > 0 for cell in row):
                     raise csv.Error
             except csv.Error as error:
-                raise InputError(f"{path}, line {number}: a quote is not closed; close or remove it") from error
+                # AIRR has no quoting, so a value may simply start with a quoted word.
+                row = line.rstrip("\r\n").split(header.separator)
+                if reader.line_num > 1 or len(row) != width:
+                    raise InputError(f"{path}, line {number}: a quote is not closed; close or remove it") from error
             number += reader.line_num - 1
         if len(row) != width:
+            if len(row) == 1 and line.startswith("#"):
+                continue
             if "".join(row[width:]).strip():
                 raise InputError(
                     f"{path}, line {number}: {len(row)} fields under a header of {width}; "

@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from ablang_airr.domain.sources import FIELDS
 from ablang_airr.domain.template import REGION_STARTS
 
-DONOR_COLUMNS = ("subject_id", "subject", "donor", "patient", "donor_id", "patient_id")
+DONOR_COLUMNS = ("subject_id", "subject", "donor", "patient", "donor_id", "patient_id", "subject.subject_id")
 SAMPLE_COLUMNS = ("repertoire_id", "sample_id", "sample", "batch")
-GROUPING_COLUMNS = (*DONOR_COLUMNS, *SAMPLE_COLUMNS, "source_file")
+SOURCE = "ablang_source"
+"""The column in which we record the input that a row came from."""
+GROUPING_COLUMNS = (*DONOR_COLUMNS, *SAMPLE_COLUMNS, SOURCE)
 COUNT_COLUMNS = ("umi_count", "duplicate_count", "consensus_count")
 PAIR_SUFFIXES = ("_heavy", "_light")
 USED = (
     *FIELDS,
-    *("sequence_id", "cell_id", "cell_id_unique", "clone_id", "source_file", "locus", "productive"),
+    *("sequence_id", "cell_id", "cell_id_unique", "clone_id", SOURCE, "locus", "productive"),
     *("v_call", "d_call", "j_call", "c_call", "sequence_aa_original", "sequence_aa_restored", "restore_donor"),
     *DONOR_COLUMNS,
     *SAMPLE_COLUMNS,
@@ -55,6 +57,7 @@ _DIALECTS: list[tuple[set[str], dict[str, str]]] = [
             for end in ("_dominant", "")
         },
     ),
+    ({"cell_barcode"}, {"cell_barcode": "cell_id"}),
     ({"redundancy"}, {"redundancy": "duplicate_count"}),  # OAS
 ]
 _KNOWN = {*USED, *(name for _, renames in _DIALECTS for name in renames)}

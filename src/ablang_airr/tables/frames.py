@@ -1,7 +1,9 @@
 """Convert and join frames."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -9,15 +11,18 @@ import polars as pl
 if TYPE_CHECKING:
     import pandas as pd
 
+_AS_TEXT = ("mixed", "mixed-integer", "mixed-integer-float", "categorical", "complex", "period", "interval")
+
 
 def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
-    """Convert a frame without its index. A column of mixed Python objects becomes text."""
+    """Convert a frame without its index. A column that Arrow may be unable to hold becomes text."""
     import pandas as pd
 
     columns = {}
     for name, column in frame.items():
-        mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer", "mixed-integer-float", "categorical")
-        columns[str(name)] = pl.from_pandas(column.astype("string") if mixed else column)
+        plain = pd.api.types.infer_dtype(column) not in _AS_TEXT and not isinstance(column.dtype, pd.SparseDtype)
+        plain &= column.dtype != object or pd.api.types.infer_dtype(column) != "integer"
+        columns[str(name)] = pl.from_pandas(column if plain else column.astype(object).astype("string"))
     return pl.DataFrame(columns)
 
 
@@ -26,6 +31,22 @@ def categorical(column: pl.Series) -> "pd.Categorical":
     import pandas as pd
 
     return pd.Categorical(column.to_list(), pd.Index(column.drop_nulls().unique().sort().to_list(), dtype=object))
+
+
+def text_column(column: pl.Series) -> pl.Series:
+    """Spell any column's values as an AIRR file would."""
+    values = column.alias("values")  # Polars takes some names for patterns.
+    if values.dtype == pl.Boolean:
+        values = values.replace_strict({True: "T", False: "F"}, return_dtype=pl.String)
+    elif values.dtype.is_nested() or values.dtype in (pl.Duration, pl.Binary, pl.Object):
+        spell = partial(json.dumps, default=str) if values.dtype.is_nested() else str
+        values = pl.Series([None if value is None else spell(value) for value in values.to_list()], dtype=pl.String)
+    return values.cast(pl.String).replace("", None).alias(column.name)
+
+
+def as_text(table: pl.DataFrame) -> pl.DataFrame:
+    """Make every column text."""
+    return pl.DataFrame({column.name: text_column(column) for column in table})
 
 
 def stack(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:

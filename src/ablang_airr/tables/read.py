@@ -1,8 +1,9 @@
 """From files and frames to tables of chains, with the input's own columns and values."""
 
+import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonpath
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,7 @@ from ablang_airr.errors import InputError
 from ablang_airr.fasta import read_fasta
 from ablang_airr.tables import oas
 from ablang_airr.tables.delimited import read_delimited
-from ablang_airr.tables.dialects import DONOR_COLUMNS, airr_names
+from ablang_airr.tables.dialects import DONOR_COLUMNS, SOURCE, airr_names
 
 _FASTA = re.compile(r"\.(fasta|fa|faa|fna|fas)(\.gz)?$", re.IGNORECASE)
 _ROWS_AT_ONCE = 20_000
@@ -69,15 +70,20 @@ def file_labels(paths: Sequence[Path]) -> list[str]:
         raise InputError("an input is given twice; name each file once")
     if len({path.name for path in paths}) == len(paths):
         return [path.name for path in paths]
-    return [path.relative_to(commonpath(resolved)).as_posix() for path in resolved]
+    return [path.relative_to(os.path.commonpath(resolved)).as_posix() for path in resolved]
+
+
+def lone_label(path: Path) -> str:
+    """Name an input that is read alone. Cell Ranger names all samples' files alike, so the folder leaves a mark."""
+    return f"{path.name}@{hashlib.sha256(os.fsencode(path.resolve().parent)).hexdigest()[:6]}"
 
 
 def with_source(table: pl.DataFrame, label: str, among_several: bool) -> pl.DataFrame:
     """Record the input that rows came from. Among several, an earlier merge's labels are kept under the new one."""
     label_column = pl.repeat(label, len(table), dtype=pl.String)
-    if "source_file" not in table.columns:
-        return table.with_columns(source_file=label_column)
-    earlier = pl.col("source_file").cast(pl.String)
+    if SOURCE not in table.columns:
+        return table.with_columns(label_column.alias(SOURCE))
+    earlier = pl.col(SOURCE).cast(pl.String)
     return table.with_columns(
-        source_file=pl.coalesce(f"{label}/" + earlier if among_several else earlier, label_column)
+        pl.coalesce(f"{label}/" + earlier if among_several else earlier, label_column).alias(SOURCE)
     )

@@ -11,6 +11,7 @@ import polars as pl
 
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
+from ablang_airr.tables.frames import as_text
 
 TABLE_SUFFIXES = (".tsv", ".tsv.gz", ".parquet")
 
@@ -27,20 +28,6 @@ def read_record(path: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, ValueError):
         return None
     return record if isinstance(record, dict) and "germline_release" in record else None
-
-
-def _as_text(table: pl.DataFrame) -> pl.DataFrame:
-    columns = []
-    for column in table:
-        if column.dtype == pl.Boolean:
-            column = column.replace_strict({True: "T", False: "F"}, return_dtype=pl.String)
-        elif column.dtype.is_nested():
-            texts = [None if value is None else json.dumps(value, default=str) for value in column.to_list()]
-            column = pl.Series(column.name, texts, pl.String)
-        elif column.dtype == pl.String:
-            column = column.replace("", None)
-        columns.append(column)
-    return pl.DataFrame({column.name: column for column in columns})
 
 
 def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str, Any] | None) -> None:
@@ -61,7 +48,7 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str,
             ):
                 for index, block in enumerate(blocks):
                     cast(IO[bytes], file).write(
-                        _as_text(block).write_csv(separator="\t", include_header=not index).encode()
+                        as_text(block).write_csv(separator="\t", include_header=not index).encode()
                     )
         if record_draft:
             record_draft.write_text(json.dumps(record, indent=1, default=lambda value: value.tolist()) + "\n")

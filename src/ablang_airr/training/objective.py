@@ -62,8 +62,8 @@ def set_offset(network: AbLang, offset: float) -> None:
     bias, dense = network.rep.blocks[-1].get_parameter("output_norm.bias"), network.head.dense
     with torch.no_grad():
         shift = offset - bias.mean()
-        bias += shift
-        dense.bias -= shift * dense.weight.sum(1)
+        bias.add_(shift)
+        dense.bias.sub_(shift * dense.weight.sum(1))
 
 
 class Objective(nn.Module):
