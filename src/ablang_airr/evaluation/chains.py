@@ -11,7 +11,7 @@ from ablang_airr.domain.sources import CERTAIN
 from ablang_airr.letters import UNKNOWN
 
 LONGEST = 157
-_OPTIONAL = ("species", "source", "donor", "v_call", "cell_type", "cell_id", "clone_id", "sequence_nt")
+_OPTIONAL = ("species", "source", "donor", "v_call", "cell_type", "cdr3_aa", "sequence_nt")
 
 
 def domains_of(chains: pl.DataFrame) -> Domains:

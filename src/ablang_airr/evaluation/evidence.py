@@ -1,4 +1,4 @@
-"""Restoration as users run it, with each kind of evidence apart. Gene calls are withheld, except to find clones."""
+"""Restoration as users run it, with each kind of evidence apart. Gene calls are withheld, except with relatives."""
 
 from collections.abc import Iterator, Mapping
 
@@ -74,7 +74,8 @@ def with_relatives(model: Model, chains: pl.DataFrame, rng: np.random.Generator)
 
     A clone is the heavy chains that share donor, V gene, J gene and CDR3.
     """
-    clone = [name for name in ("donor", "v_call", "j_call", "cdr3_aa") if name in chains.columns]
+    calls = [name for name in ("v_call", "j_call") if name in chains.columns]
+    clone = ["donor", *calls, "cdr3_aa"]
     distinct = some(chains, len(chains)).unique(["donor", "sequence_aa"], maintain_order=True).drop_nulls("cdr3_aa")
     members = distinct.filter(pl.len().over(clone) > 1).with_columns(turn=pl.int_range(pl.len()).over(clone))
     parts, answers, wholes = [], [], []
@@ -82,7 +83,7 @@ def with_relatives(model: Model, chains: pl.DataFrame, rng: np.random.Generator)
         chosen, rest = members.filter(turn=turn), members.filter(pl.col("turn") != turn)
         parts.append(cut_through(chosen, rng.integers(1, 31, len(chosen))))
         table = pl.concat([parts[-1].with_columns(sequence_aa="damaged"), rest], how="diagonal_relaxed")
-        table = table.select("sequence_aa", subject_id=pl.col("donor").fill_null("unnamed"))
+        table = table.select("sequence_aa", *calls, subject_id=pl.col("donor").fill_null("unnamed"))
         subsets = _by_evidence(model, table, [("model", "germline"), ("lineage", "germline")])
         answers.append(pl.DataFrame(subsets).head(len(chosen)))
         wholes.append(pipeline(model, table, EVIDENCE).head(len(chosen)))

@@ -6,7 +6,7 @@ from ablang_airr.letters import UNKNOWN
 from ablang_airr.restore.gaps import Gaps
 
 # Pseudo-counts of a relative's mutations that the chain shares and does not share.
-_SHARED, _PRIVATE = 1.0, 0.7
+_SHARED, _PRIVATE = 1.0, 1.6
 # A relative's weight falls by e for this many more differences.
 _SCALE = 4.0
 
