@@ -156,6 +156,7 @@ def evaluate(
     cell_type: Annotated[
         str, typer.Option(help="The column of cell types; ablang_source for a file each.")
     ] = "cell_type",
+    part: Annotated[str, typer.Option(help="claims (the paper's three), restoration (by evidence) or all.")] = "all",
     size: Annotated[int, typer.Option(min=30, help="Chains per measurement; some take up to four times this.")] = 1000,
     precision: Precision = "auto",
     device: Device = "auto",
@@ -165,7 +166,7 @@ def evaluate(
     _limit_threads(threads)
     from ablang_airr.commands.evaluate import evaluate_files
 
-    evaluate_files(inputs, output, _load(model, device, precision), beside or (), esm, cell_type, size)
+    evaluate_files(inputs, output, _load(model, device, precision), beside or (), esm, cell_type, part, size)
 
 
 @app.command()

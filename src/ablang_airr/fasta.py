@@ -1,6 +1,7 @@
 """FASTA files, of reads or of germline genes."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -28,6 +29,8 @@ def _records(path: Path) -> Iterator[tuple[str, str]]:
     yield header, sequence
 
 
-def read_fasta(path: Path) -> pl.DataFrame:
-    """Return `sequence_id` (the whole header) and `sequence`."""
-    return pl.DataFrame(list(_records(path)), {"sequence_id": pl.String, "sequence": pl.String}, orient="row")
+def read_fasta(path: Path, rows_at_once: int = 20_000) -> Iterator[pl.DataFrame]:
+    """Yield blocks of `sequence_id` (the whole header) and `sequence`."""
+    records = _records(path)
+    while block := list(islice(records, rows_at_once)):
+        yield pl.DataFrame(block, {"sequence_id": pl.String, "sequence": pl.String}, orient="row")

@@ -13,7 +13,7 @@ from ablang_airr.commands.train import is_corpus
 from ablang_airr.errors import InputError
 from ablang_airr.evaluation.esm import Esm
 from ablang_airr.evaluation.methods import LanguageModel
-from ablang_airr.evaluation.report import as_markdown, evaluate
+from ablang_airr.evaluation.report import PARTS, as_markdown, evaluate
 from ablang_airr.model.engine import Model
 from ablang_airr.model.loading import load_model
 from ablang_airr.tables.corpus import corpus_rows
@@ -40,9 +40,12 @@ def evaluate_files(
     beside: Sequence[str],
     esm: str | None,
     cell_type: str,
+    part: str,
     size: int,
 ) -> None:
     """Evaluate a model beside others, and print the tables."""
+    if part not in PARTS:
+        raise InputError(f"part must be one of {', '.join(PARTS)}, not {part!r}")
     if output.exists() and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output}: already exists; name a new folder")
     loaded = [load_model(name, device=str(model.device), precision=model.precision) for name in beside]
@@ -54,6 +57,6 @@ def evaluate_files(
     corpus = pl.concat((_corpus(path, cell_type) for path in inputs), how="diagonal_relaxed")
     with atomic_path(output) as draft, progress_bars() as progress:
         draft.mkdir()
-        results = evaluate(corpus, model, others, size, draft, progress)
+        results = evaluate(corpus, model, others, part, size, draft, progress)
     print(as_markdown(results), end="")
     say([f"Wrote {output}"])

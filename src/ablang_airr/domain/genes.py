@@ -71,7 +71,7 @@ def gene_row(species: str, allele: str, nucleotides: str) -> dict[str, str] | No
 def read_genes(path: Path) -> pl.DataFrame:
     """Read IG V and J alleles from a nucleotide FASTA file, with IMGT's headers or bare allele names."""
     rows = []
-    for header, nucleotides in read_fasta(path).iter_rows():
+    for header, nucleotides in pl.concat(read_fasta(path)).iter_rows():
         if name := _GENE_NAME.search(header):
             fields = header.split("|")
             rows.append(gene_row(fields[2].split("_")[0] if len(fields) > 2 else "own", name.group(), nucleotides))

@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from ablang_airr.evaluation.chains import cut_through, hide_bases, some
 from ablang_airr.evaluation.methods import (
     GERMLINE,
-    LanguageModel,
+    Models,
     calibration_error,
     errors,
     model_alone,
@@ -56,9 +56,7 @@ def missing_start(model: Model, chains: pl.DataFrame, rng: np.random.Generator) 
         yield from _calibration(setting, restored, damaged)
 
 
-def unread_bases(
-    model: Model, others: Mapping[str, LanguageModel], chains: pl.DataFrame, rng: np.random.Generator
-) -> Iterator[Result]:
+def unread_bases(model: Model, others: Models, chains: pl.DataFrame, rng: np.random.Generator) -> Iterator[Result]:
     """Set three bases to N. Other models get the translation, as the `ablang` package would."""
     damaged, setting = hide_bases(chains, 3, rng), "3 bases set to N"
     table = damaged.select(sequence="damaged_nt")

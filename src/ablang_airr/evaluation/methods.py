@@ -1,6 +1,6 @@
 """The ways to restore a damaged chain that are compared, and how their answers are scored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +26,9 @@ class LanguageModel(Protocol):
     def likelihoods(self, sequences: Iterable[str], chain: str) -> list[np.ndarray]: ...
 
     def seq_codings(self, sequences: Iterable[str], chain: str) -> np.ndarray: ...
+
+
+Models = Mapping[str, LanguageModel]
 
 
 def errors(answers: Iterable[str | None], damaged: pl.DataFrame) -> np.ndarray:

@@ -8,13 +8,12 @@ import polars as pl
 
 from ablang_airr.domain.template import REGION_STARTS
 from ablang_airr.evaluation.chains import cut_residues, cut_through, hide_residues
-from ablang_airr.evaluation.methods import GERMLINE, LanguageModel, errors, model_alone, nearest_germline, pipeline
+from ablang_airr.evaluation.methods import GERMLINE, Models, errors, model_alone, nearest_germline, pipeline
 from ablang_airr.evaluation.results import Result
 from ablang_airr.letters import to_codes
 from ablang_airr.model.engine import Model
 
 LONGEST_CUT = 30
-Models = Mapping[str, LanguageModel]
 
 
 def perplexity(models: Models, chains: pl.DataFrame, rng: np.random.Generator) -> Iterator[Result]:

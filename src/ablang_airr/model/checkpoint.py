@@ -1,5 +1,6 @@
 """Checkpoint folders, in our layout (`model.safetensors`) or the published one (`amodel.pt`)."""
 
+import hashlib
 import json
 import pickle
 from dataclasses import asdict
@@ -63,6 +64,12 @@ def find_checkpoints(folder: Path) -> dict[str, Path]:
     if not found:
         raise InputError(f"{folder}: no subfolder's name ends in 'heavy' or 'light'; give the folder that holds them")
     return found
+
+
+def weights_digest(weights: Path) -> str:
+    """Return a file's SHA-256."""
+    with weights.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_shape(weights: Path) -> Shape:

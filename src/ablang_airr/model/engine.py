@@ -10,7 +10,7 @@ import torch
 
 from ablang_airr.errors import InputError
 from ablang_airr.letters import ALPHABET
-from ablang_airr.model.checkpoint import CHAINS, read_network, read_shape
+from ablang_airr.model.checkpoint import CHAINS, read_network, read_shape, weights_digest
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.model.kernels import tune
 from ablang_airr.model.network import AbLang, Shape
@@ -64,11 +64,8 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """SHA-256 over the weights files' own SHA-256 digests."""
-        combined = hashlib.sha256()
-        for chain, path in self.weights.items():
-            with path.open("rb") as file:
-                combined.update(chain.encode() + hashlib.file_digest(file, "sha256").digest())
-        return combined.hexdigest()
+        listing = "".join(f"{chain} {weights_digest(path)}\n" for chain, path in self.weights.items())
+        return hashlib.sha256(listing.encode()).hexdigest()
 
     def describe(self) -> dict[str, str]:
         """What a result records of the model that made it."""

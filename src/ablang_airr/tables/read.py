@@ -37,7 +37,7 @@ def require_chains(columns: Sequence[str], origin: object) -> None:
 
 def _blocks(path: Path) -> Iterator[pl.DataFrame]:
     if _FASTA.search(path.name):
-        yield read_fasta(path)
+        yield from read_fasta(path, _ROWS_AT_ONCE)
     elif path.suffix.lower() == ".parquet":
         try:
             scan = pl.scan_parquet(path, glob=False)

@@ -15,7 +15,7 @@ from torch import distributed
 
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
-from ablang_airr.model.checkpoint import read_network, read_shape, write_network
+from ablang_airr.model.checkpoint import read_network, read_shape, weights_digest, write_network
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.training.corpus import Corpus, read_corpus
 from ablang_airr.training.objective import Examples, Objective, new_network, set_offset
@@ -69,7 +69,7 @@ class _Run:
         self.stateful: list[torch.nn.Module | torch.optim.Optimizer] = [self.objective, *self.optimisers]
         self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
         self.steps = recipe.steps or math.ceil(recipe.epochs * len(self.sampler.rows) / recipe.batch_size)
-        start = str(sum(float(parameter.detach().double().sum()) for parameter in network.parameters()))[:8]
+        start = weights_digest(start_from) if start_from else None
         self.identity = json.dumps([asdict(recipe), corpus.digest, start])
         self.history: list[Record] = []
 
@@ -119,13 +119,17 @@ class _Run:
         return total / max(1, sum(int(examples.selected.sum()) for examples in drawn))
 
     def save(self, folder: Path) -> None:
-        """Write the model, the log, and last the state that says they are there."""
-        write_network(self.objective.finished_network(), folder)
-        with atomic_path(folder / LOG) as draft:
-            draft.write_text("".join(json.dumps(record) + "\n" for record in self.history))
+        """Write the state, and then what follows from it."""
         states = [part.state_dict() for part in self.stateful]
         with atomic_path(folder / STATE) as draft:
             torch.save({"identity": self.identity, "history": self.history, "states": states}, draft)
+        self.publish(folder)
+
+    def publish(self, folder: Path) -> None:
+        """Write the model and the log."""
+        write_network(self.objective.finished_network(), folder)
+        with atomic_path(folder / LOG) as draft:
+            draft.write_text("".join(json.dumps(record) + "\n" for record in self.history))
 
     def resume(self, folder: Path) -> int:
         """Take up a saved run, if there is one, and return the steps that it has done."""
@@ -188,8 +192,10 @@ def train(
         if compiled:
             for block in run.objective.network.rep.blocks:
                 block.compile(dynamic=True)
-        losses = []
-        for step in range(run.resume(folder), run.steps):
+        done, losses = run.resume(folder), []
+        if done and rank == 0:  # It may have been killed between the state and the model.
+            run.publish(folder)
+        for step in range(done, run.steps):
             losses.append(run.take_step(step, rank, processes))
             if rank == 0 and ((step + 1) % save_every == 0 or step + 1 == run.steps):
                 record = {"step": step + 1, "of": run.steps, "loss": float(np.mean(losses))}
