@@ -67,8 +67,9 @@ def test_what_we_read_works_in_scirpy(simulated, tmp_path):
     ab.pp.restore(adata)
     ir.pp.index_chains(adata)
     ir.tl.chain_qc(adata)
-    ir.pp.ir_dist(adata, sequence="aa")
-    ir.tl.define_clonotype_clusters(adata, sequence="aa")
+    ir.pp.ir_dist(adata)
+    ir.tl.define_clonotypes(adata)
+    assert field(adata, "junction") == simulated["junction"].to_list()
     assert set(adata.obs["chain_pairing"]) == {"single pair"}
     assert field(adata, "junction_aa") == simulated["junction_aa"].to_list()
     ir.io.write_airr(adata, tmp_path / "theirs.tsv")
@@ -168,6 +169,11 @@ def test_bulk_rows_and_repeated_barcodes_stay_apart(tmp_path):
 def test_scirpy_reads_the_bulk_rows_that_we_write(tmp_path):
     ab.io.write_airr(cells(sequence=[HEAVY_READ] * 3), tmp_path / "out.tsv")
     assert ir.io.read_airr(tmp_path / "out.tsv").n_obs == 3
+
+
+def test_the_input_is_not_written_over(simulated_file):
+    with pytest.raises(ab.InputError, match="were read from it"):
+        ab.io.write_airr(ab.io.read_airr(simulated_file)[:2], simulated_file)
 
 
 def test_cells_with_one_name_stay_two(tmp_path):

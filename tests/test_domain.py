@@ -112,10 +112,11 @@ def test_dashes_that_hold_the_frame(productive, status):
         assert (row["sequence_aa_restored"], row["restore_positions"]) == (HEAVY, [45])
 
 
-def test_a_clipped_start_is_read_not_predicted():
-    mutated = "CCGGAGCTG" + HEAVY_NT[9:]
-    row = restore_one(sequence=LEADER + mutated + CONSTANT["IGH"], sequence_alignment=mutated[9:-3])
-    assert row["sequence_aa_restored"] == "PEL" + HEAVY[3:] and row["germline_fill_aa"] == HEAVY
+@pytest.mark.parametrize(("start", "before", "after"), [("CCGGAGCTG", LEADER, CONSTANT["IGH"]), ("CCGGTGCAG", "", "")])
+def test_a_clipped_start_is_read_not_predicted(start, before, after):
+    mutated = start + HEAVY_NT[9:]
+    row = restore_one(sequence=before + mutated + after, sequence_alignment=mutated[9:-3])
+    assert row["sequence_aa_restored"] == translate(mutated) and row["germline_fill_aa"] == HEAVY
     assert (row["restore_evidence"], row["restore_positions"]) == ("rrrr", [1, 2, 3, len(HEAVY)])
 
 

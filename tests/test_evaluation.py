@@ -80,6 +80,7 @@ def test_the_command(cli, upstream_folder, esm_folder, tmp_path):
         value["all evidence", "cut at 1-30, relatives whole"]
         < value["nearest germline", "cut at 1-30, relatives whole"]
     )
+    assert value["read", "alignment clipped at 1-15, read whole"] < 0.5
     assert "already exists" in cli("evaluate", tmp_path / "whole.parquet", "-o", output)[1]
 
 

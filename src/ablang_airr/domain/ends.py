@@ -13,7 +13,7 @@ from ablang_airr.domain.template import FR4, HEAD, LONGEST_CDR3
 from ablang_airr.letters import ALPHABET, BLANK, STOP, UNKNOWN, after_last_true, between, first_true, windows
 
 _LEADER, _CONSTANT = 15, 10
-_NEIGHBOUR_NATS, _CHANCE_NATS, _STATED_LENGTH_NATS = 12, 3, np.float32(8)
+_NEIGHBOUR_NATS, _EDGE_NATS, _CHANCE_NATS, _STATED_LENGTH_NATS = 12, 7, 3, np.float32(8)
 
 
 def _leader_profile() -> np.ndarray:
@@ -32,15 +32,23 @@ def _leader_profile() -> np.ndarray:
 _LEADER_PROFILE = _leader_profile()
 
 
-def leader_allowance(window: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Return the extra allowance that a leader just before each domain's start earns."""
-    nats = _LEADER_PROFILE[np.arange(_LEADER), windows(window, start - _LEADER, _LEADER, BLANK)].sum(1)
-    return NAT * (2 * nats).clip(0, _NEIGHBOUR_NATS)
+def _edge_allowance(outside: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """A read that ends just where the domain does was trimmed to it."""
+    return np.where((outside >= UNKNOWN) & (outside != STOP) & (inside < UNKNOWN), NAT * _EDGE_NATS, 0)
 
 
-def constant_allowance(window: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """Return the extra allowance earned by an open frame, as of a constant region, after each domain's end."""
-    return np.where((windows(window, stop, _CONSTANT, BLANK) <= UNKNOWN).all(1), NAT * _NEIGHBOUR_NATS, 0)
+def start_allowance(window: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return the extra allowance earned by a leader, or by the read's own start, just before each domain."""
+    around = windows(window, start - _LEADER, _LEADER + 1, BLANK)
+    nats = _LEADER_PROFILE[np.arange(_LEADER), around[:, :-1]].sum(1)
+    return NAT * (2 * nats).clip(0, _NEIGHBOUR_NATS) + _edge_allowance(around[:, -2], around[:, -1])
+
+
+def end_allowance(window: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """Return the same for an open frame, as of a constant region, or the read's own end, just after each domain."""
+    around = windows(window, stop - 1, _CONSTANT + 1, BLANK)
+    runs_on = (around[:, 1:] <= UNKNOWN).all(1)
+    return np.where(runs_on, NAT * _NEIGHBOUR_NATS, _edge_allowance(around[:, 1], around[:, 0]))
 
 
 def overhang(scores: np.ndarray, allowance: np.ndarray) -> np.ndarray:

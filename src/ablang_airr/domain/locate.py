@@ -108,7 +108,7 @@ class _Search:
         """Set `start`, the column of IMGT 1, and `first`, that of the first residue to believe."""
         self.start = self._column_of(columns, genes.first_slot[gene])
         scores = slot_scores(genes, gene, on_slots(self.window, columns))
-        foreign = ends.overhang(scores, self.allowance + ends.leader_allowance(self.window, self.start))
+        foreign = ends.overhang(scores, self.allowance + ends.start_allowance(self.window, self.start))
         self.first = np.maximum(self.start, self._column_of(columns, foreign.clip(max=CYS)))
         self.lost_start = between(self.start, self.first, _WINDOW)
         if trim:
@@ -140,7 +140,7 @@ class _Search:
         on_j = windows(self._kept(self.last), self.fr4 - HEAD_SLOTS, _J_SLOTS, BLANK)
         self.j_alleles, self.j_weights = choose_j(reference, on_j, self.allele, self.texts["j_call"])
         scores = slot_scores(reference.j, self.j_alleles[:, 0].astype(np.intp), on_j[:, HEAD_SLOTS:], FR4)
-        foreign = ends.overhang(scores[:, ::-1], self.allowance + ends.constant_allowance(self.window, self.stop))
+        foreign = ends.overhang(scores[:, ::-1], self.allowance + ends.end_allowance(self.window, self.stop))
         self.last = np.minimum(self.last, np.minimum(self.stop, self.fr4 + scores.shape[1] - foreign))
 
     def is_antibody(self) -> np.ndarray:

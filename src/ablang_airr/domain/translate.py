@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ablang_airr.domain.template import WIDTH
-from ablang_airr.letters import BLANK, CODE_OF_BYTE, STOP, UNKNOWN, from_codes, to_bytes
+from ablang_airr.letters import BLANK, CODE_OF_BYTE, STOP, UNKNOWN, from_bytes, from_codes, to_bytes
 
 _STANDARD_CODE = "KNKNTTTTRSRSIIMIQHQHPPPPRRRRLLLLEDEDAAAAGGGGVVVV*Y*YSSSS*CWCLFLF"
 TRIPLETS = np.array(list(product(range(4), repeat=3)))
@@ -62,6 +62,12 @@ def six_frames(reads: list[str]) -> np.ndarray:
 def translate(codons: np.ndarray) -> np.ndarray:
     """Return residue codes. A codon with any doubt in it is unknown, even where only one residue fits."""
     return _RESIDUE_OF_CODON.take(codons)
+
+
+def spell(codons: np.ndarray) -> list[str]:
+    """Return each row of codons as IUPAC letters. Only the end of a row may be unread."""
+    letters = np.frombuffer(f"N{_IUPAC[1:]}\0".encode(), np.uint8)
+    return from_bytes(letters[_CODON_BASES[codons]].reshape(len(codons), -1))
 
 
 def translate_from_start(reads: pl.Series) -> pl.Series:

@@ -56,6 +56,17 @@ def missing_start(model: Model, chains: pl.DataFrame, rng: np.random.Generator) 
         yield from _calibration(setting, restored, damaged)
 
 
+def clipped_start(model: Model, chains: pl.DataFrame, rng: np.random.Generator) -> Iterator[Result]:
+    """Clip the alignment but leave the read whole. What `read` gets right here is reading, not predicting."""
+    damaged = cut_through(chains, rng.integers(1, 16, len(chains)))
+    table = damaged.select(
+        sequence="sequence_nt", sequence_alignment=pl.col("sequence_nt").str.slice(3 * pl.col("n_missing"))
+    )
+    answers = _by_evidence(model, table, [("model", "germline"), ("read",)])
+    answers[ALL] = pipeline(model, table, EVIDENCE)["sequence_aa_restored"].to_list()
+    yield from _scores("alignment clipped at 1-15, read whole", answers, damaged)
+
+
 def unread_bases(model: Model, others: Models, chains: pl.DataFrame, rng: np.random.Generator) -> Iterator[Result]:
     """Set three bases to N. Other models get the translation, as the `ablang` package would."""
     damaged, setting = hide_bases(chains, 3, rng), "3 bases set to N"

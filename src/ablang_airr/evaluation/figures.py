@@ -55,7 +55,9 @@ def draw_errors(results: pl.DataFrame, path: Path) -> None:
             count = pl.col("setting").cast(pl.Int64)
             pooled = (pl.col("value") * count).sum() / count.sum()
             binned = rows.group_by((count - 1) // _BIN, maintain_order=True).agg(x=count.mean(), y=pooled)
-            upper.plot(binned["x"], binned["y"], "x--" if "unknown" in method else "o-", color=colours[method], label=method)
+            upper.plot(
+                binned["x"], binned["y"], "x--" if "unknown" in method else "o-", color=colours[method], label=method
+            )
         for (method,), rows in group.filter(table="regions").group_by("method", maintain_order=True):
             lower.plot(rows["setting"].to_list(), rows["value"], "o", color=colours[method], alpha=0.8)
         upper.set(title=f"{group['species'][0]} {group['chain'][0]}", xlabel=f"first residues missing (bins of {_BIN})")

@@ -47,6 +47,7 @@ def _restoration(model: Model, others: Models, group: pl.DataFrame, size: int) -
     yield from evidence.missing_start(model, group.head(4 * size), rng)
     yield from evidence.back_in_place(model, group.head(size), rng)
     if len(reads := group.drop_nulls("sequence_nt").head(2 * size)):
+        yield from evidence.clipped_start(model, reads.head(size), rng)
         yield from evidence.unread_bases(model, others, reads, rng)
     if group["chain"][0] == "heavy":
         yield from evidence.with_relatives(model, group, rng)

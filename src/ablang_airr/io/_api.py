@@ -12,6 +12,7 @@ from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
 from ablang_airr.record import RESTORE_KEY, UNS_KEY
 from ablang_airr.tables import oas, read, standard, write
+from ablang_airr.tables.dialects import SOURCE
 from ablang_airr.tables.frames import from_pandas, stack
 
 if TYPE_CHECKING:
@@ -77,8 +78,10 @@ def write_airr(
         Where the chains are.
     """
     repertoire = Repertoire(adata, airr_mod, airr_key)
-    table = convert.to_table(repertoire)
-    write.write_table([table], Path(filename).expanduser(), repertoire.record(RESTORE_KEY))
+    path = Path(filename).expanduser()
+    if path.exists() and read.lone_label(path) in set(repertoire.adata.obs.get(SOURCE, ())):
+        raise InputError(f"{path}: these cells were read from it; write to another file")
+    write.write_table([convert.to_table(repertoire)], path, repertoire.record(RESTORE_KEY))
 
 
 def concat(

@@ -11,7 +11,7 @@ from ablang_airr.domain.find import find_domains
 from ablang_airr.domain.reference import load_reference
 from ablang_airr.domain.sources import choose_sources
 from ablang_airr.domain.template import LOCI, LONGEST_CDR3
-from ablang_airr.domain.translate import translate_from_start
+from ablang_airr.domain.translate import UNREAD_CODON, spell, translate_from_start
 from ablang_airr.letters import BLANK, between, from_codes, windows
 from ablang_airr.tables import values
 from ablang_airr.tables.chains import chain_table
@@ -57,14 +57,14 @@ def shift_starts(table: pl.DataFrame, by: int) -> pl.DataFrame:
 
 
 def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
-    """Give a standardised table the `locus`, `junction_aa` and `productive` that it lacks and its sequences show."""
+    """Give a standardised table the locus, junction and `productive` that it lacks and its sequences show."""
     lacking = (
         (table["junction_aa"].is_null() & (table["junction"].str.len_bytes() % 3 == 0)).fill_null(False).arg_true()
     )
     if len(lacking):
         junctions = table["junction"][lacking].str.to_uppercase().str.replace_all("[^A-Z]", "N")
         table = table.with_columns(table["junction_aa"].scatter(lacking, translate_from_start(junctions)))
-    needed = ("locus", "junction_aa", "productive")
+    needed = ("locus", "junction", "junction_aa", "productive")
     rows = table.select(pl.any_horizontal(pl.col(*needed).is_null())).to_series().arg_true()
     if not len(rows):
         return table
@@ -79,13 +79,16 @@ def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
 def _shown(table: pl.DataFrame) -> pl.DataFrame:
     domains = find_domains(load_reference(), choose_sources(chain_table(table)))
     width = LONGEST_CDR3 + 2
-    junction = windows(domains.residues, domains.cys, width, BLANK)
-    junction = np.where(between(0, domains.cdr3_length + 2, width), junction, np.uint8(BLANK))
+    inside = between(0, domains.cdr3_length + 2, width)
+    junction = np.where(inside, windows(domains.residues, domains.cys, width, BLANK), np.uint8(BLANK))
+    codons = np.where(inside, windows(domains.codons, domains.cys, width, UNREAD_CODON), UNREAD_CODON)
     facts = pl.DataFrame({"locus": domains.locus, "junction": from_codes(junction), "outcome": domains.outcome})
+    facts = facts.with_columns(bases=pl.Series(spell(codons)), all_read=(inside <= (codons != UNREAD_CODON)).all(1))
     read = (pl.col("outcome") == Outcome.found) & ~pl.col("junction").str.contains("^X|X$")
     broken = pl.col("outcome").is_in([Outcome.stop_codon.value, Outcome.frameshift.value])
     return facts.select(
         locus=pl.col("locus").replace_strict(dict(enumerate(LOCI)), default=None),
+        junction=pl.when(read & pl.col("all_read")).then("bases"),
         junction_aa=pl.when(read).then("junction"),
         productive=pl.when(read).then(True).when(broken).then(False),
     )
