@@ -288,6 +288,13 @@ def test_a_missing_chain_is_far_from_every_chain(simulated):
         assert np.linalg.norm(vectors, axis=1).min() > np.linalg.norm(vectors[:, None] - vectors, axis=2).max()
 
 
+def test_concat_keeps_expression(adata):
+    counts = np.arange(120, dtype=np.float32).reshape(60, 2)
+    sample = anndata.AnnData(counts, adata.obs, obsm=dict(adata.obsm), layers={"double": 2 * counts})
+    joined = ab.io.concat([sample[:10], sample[10:]])
+    assert np.array_equal(joined.X, counts) and np.array_equal(joined.layers["double"], 2 * counts)
+
+
 def test_concat_keeps_shared_barcodes_apart(adata, tmp_path):
     joined = ab.io.concat({"before": adata, "after": adata})
     ab.io.write_airr(joined, tmp_path / "out.tsv")

@@ -22,7 +22,9 @@ def _without_chains(adata: anndata.AnnData, name: str, obsm_keys: set[str]) -> a
     earlier = pl.DataFrame(height=adata.n_obs).with_columns(from_pandas(adata.obs.filter([SOURCE])))
     obs = adata.obs.assign(**{SOURCE: categorical(with_source(earlier, name, True)[SOURCE])})
     uns = {key: value for key, value in adata.uns.items() if key != "chain_indices"}
-    matrices = {slot: dict(getattr(adata, slot)) for slot in ("layers", "obsp", "varm")}
+    slots = {slot: getattr(adata, slot) for slot in ("layers", "obsp", "varm")}
+    # Since anndata 0.13, X is also the layer named None.
+    matrices = {slot: {key: arrays[key] for key in arrays if key is not None} for slot, arrays in slots.items()}
     # A backed file without genes has no X to ask for.
     x = None if not adata.n_vars else adata.X[:] if adata.isbacked else adata.X
     obsm = {key: adata.obsm[key] for key in obsm_keys}
