@@ -76,6 +76,10 @@ def test_what_we_read_works_in_scirpy(simulated, tmp_path):
     assert read_text(tmp_path / "theirs.tsv")["sequence_aa_restored"].to_list() == field(adata, "sequence_aa_restored")
 
 
+def test_a_lower_case_junction_suits_scirpy():
+    assert field(cells(sequence=[HEAVY_READ], junction=[JUNCTION_NT.lower()]), "junction") == [JUNCTION_NT]
+
+
 def test_scirpy_s_reader_gives_what_ours_does(simulated, tmp_path):
     simulated.with_columns(v_sequence_start=pl.lit(29)).write_csv(path := tmp_path / "in.tsv", separator="\t")
     ours, theirs = ab.io.read_airr(path), ir.io.read_airr(path)

@@ -58,11 +58,13 @@ def shift_starts(table: pl.DataFrame, by: int) -> pl.DataFrame:
 
 def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
     """Give a standardised table the locus, junction and `productive` that it lacks and its sequences show."""
+    # scirpy cannot look up a junction in lower case.
+    table = table.with_columns(pl.col("junction", "junction_aa").str.to_uppercase())
     lacking = (
         (table["junction_aa"].is_null() & (table["junction"].str.len_bytes() % 3 == 0)).fill_null(False).arg_true()
     )
     if len(lacking):
-        junctions = table["junction"][lacking].str.to_uppercase().str.replace_all("[^A-Z]", "N")
+        junctions = table["junction"][lacking].str.replace_all("[^A-Z]", "N")
         table = table.with_columns(table["junction_aa"].scatter(lacking, translate_from_start(junctions)))
     needed = ("locus", "junction", "junction_aa", "productive")
     rows = table.select(pl.any_horizontal(pl.col(*needed).is_null())).to_series().arg_true()
