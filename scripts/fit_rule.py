@@ -1,17 +1,19 @@
 """Fit the restoration rule's weights to the bundled model, on donors that the model was not trained on.
 
-    python scripts/fit_rule.py train.parquet
+    python scripts/fit_rule.py train.parquet oas_paired_woodruff_naive.csv.gz oas_paired_woodruff_asc.csv.gz
 
+The files after the corpus are a training donor's reads with their duplicates, for the whole-domain probability.
 Mouse is left out, so that calibration can be tested on a species that the fit never saw.
 """
 
 import argparse
 import json
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 
 from ablang_airr.domain.find import search
 from ablang_airr.domain.reference import RELEASE, Reference, bundled_genes, load_reference
@@ -25,9 +27,11 @@ from ablang_airr.restore.clones import Members, describe_members, find_relatives
 from ablang_airr.restore.fill import gather_evidence
 from ablang_airr.restore.gaps import Gaps
 from ablang_airr.restore.options import Options
+from ablang_airr.tables.corpus import corpus_rows
+from ablang_airr.tables.read import read_blocks
 from ablang_airr.training.recipes import COMPACT_VALIDATION_DONORS
 
-START = rule.Weights(0.6, 0.4, 1, 1, 0, 1, 0, 1)
+START = rule.Weights(0.6, 0.4, 1, 1, 0, 1, 0, 1, 1)
 Sample = tuple[rule.Evidence, np.ndarray, np.ndarray]
 
 
@@ -83,27 +87,30 @@ def without(samples: list[Sample], source: str) -> list[Sample]:
 
 def fit_dependence(samples: list[Sample], weights: rule.Weights) -> rule.Weights:
     """Fit the whole-domain probability to whether whole domains came out right."""
-    chosen = [(rule.combine(evidence, weights), truth, rows) for evidence, truth, rows in samples]
+    chosen = [(evidence, rule.combine(evidence, weights), truth, rows) for evidence, truth, rows in samples]
 
-    def domain_loss(dependence: float) -> float:
+    def adjusted(values: np.ndarray) -> rule.Weights:
+        return replace(weights, dependence=float(values[0]), dependence_if_unmutated=float(values[1]))
+
+    def domain_loss(values: np.ndarray) -> float:
         total = 0.0
-        for probabilities, truth, rows in chosen:
+        for evidence, probabilities, truth, rows in chosen:
             count = rows.max() + 1
-            confidence = rule.whole_domain(rows, probabilities.max(1), count, replace(weights, dependence=dependence))
+            confidence = rule.whole_domain(evidence, rows, probabilities.max(1), count, adjusted(values))
             right = np.bincount(rows, probabilities.argmax(1) != truth, count) == 0
             total -= np.log(np.where(right, confidence, 1 - confidence) + 1e-4).sum()
         return total
 
-    return replace(weights, dependence=float(minimize_scalar(domain_loss, bounds=(0.3, 1.5)).x))
+    return adjusted(minimize(domain_loss, [0.8, 0.5], bounds=[(0.05, 1.5)] * 2, options={"eps": 1e-3}).x)
 
 
 def main() -> None:
     """Rewrite the bundled weights."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus")
-    corpus = pl.read_parquet(parser.parse_args().corpus).with_columns(
-        donor=pl.concat_str("source", "donor", separator="/")
-    )
+    parser.add_argument("reads", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    corpus = pl.read_parquet(arguments.corpus).with_columns(donor=pl.concat_str("source", "donor", separator="/"))
     chains = whole_chains(corpus.filter(pl.col("donor").is_in(COMPACT_VALIDATION_DONORS), pl.col("species") != "mouse"))
     rng, model, reference = np.random.default_rng(0), load_model(), load_reference()
     # Without its own germlines, the rhesus stands for a species that the table lacks.
@@ -126,7 +133,9 @@ def main() -> None:
     weights = fit(without(alone, "germline"), weights, ["model_alone"])
     weights = fit(without(alone, "model"), weights, ["germline_alone"])
     weights = fit(related, weights, ["lineage_gain", "lineage_shift"])
-    weights = fit_dependence(alone + related, weights)
+    reads = pl.concat(corpus_rows(block, path.name) for path in arguments.reads for block in read_blocks(path))
+    lone_reads = damage(whole_chains(some(reads, 3000)), rng).with_columns(donor=pl.lit(None, pl.String))
+    weights = fit_dependence([*alone, *related, sample(lone_reads, chains.clear(), reference, model)], weights)
     rounded = {name: round(value, 3) for name, value in asdict(weights).items()}
     rule.WEIGHTS_FILE.write_text(json.dumps(rounded, indent=1) + "\n")
     print(rounded)

@@ -158,6 +158,10 @@ def test_min_confidence_leaves_doubt_as_x():
     assert (row["sequence_aa_restored"], row["restore_positions"]) == (change(HEAVY, CYS + 6, "X"), [1, 2, 3])
 
 
+def test_a_scrap_of_v_does_not_pass_for_unmutated():
+    assert restore_one(sequence_aa=HEAVY[CYS - 12 :])["restore_confidence"] < 0.1
+
+
 def test_an_unknown_species_gets_a_low_confidence():
     # Laid out as a bird's heavy chain is; the germline table has no bird.
     bird = "AVTLDESGGGLQTPGGALSLVCKASGFTFSSYNMGWVRQAPGKGLEFVAGIDNTGRYTG"

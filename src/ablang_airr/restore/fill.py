@@ -12,7 +12,7 @@ from ablang_airr.letters import UNKNOWN, from_codes
 from ablang_airr.restore import rule
 from ablang_airr.restore.codon import codon_likelihoods
 from ablang_airr.restore.gaps import Gaps
-from ablang_airr.restore.germline import germline_probabilities, mutation_load
+from ablang_airr.restore.germline import germline_probabilities, looks_unmutated, mutation_load
 from ablang_airr.restore.language_model import model_probabilities
 from ablang_airr.restore.lineage import inherited_probabilities
 from ablang_airr.restore.options import Options
@@ -36,6 +36,7 @@ def gather_evidence(
         codon=codon,
         lineage=inherited_probabilities(gaps, relatives, observed),
         mutation_load=mutation_load(gaps),
+        unmutated=looks_unmutated(gaps),
     )
 
 
@@ -80,7 +81,7 @@ def fill(
     )
     own = domains.observed
     compared, mutated = domains.v_comparison(germline)
-    confidence = rule.whole_domain(gaps.rows, probability, len(domains), weights) * domains.length_probability
+    confidence = rule.whole_domain(evidence, gaps.rows, probability, len(domains), weights) * domains.length_probability
     answers = pl.DataFrame(
         {
             "row": usable,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ablang_airr.domain.domains import FEWEST_KNOWN
 from ablang_airr.domain.reference import Reference
 from ablang_airr.domain.template import HEAD
 from ablang_airr.letters import UNKNOWN
@@ -15,6 +16,12 @@ def mutation_load(gaps: Gaps) -> np.ndarray:
     """Estimate each gap's chain's share of mutated V residues."""
     compared, mutated = gaps.domains.v_comparison(gaps.germline)
     return ((mutated.sum(1) + _USUAL_LOAD * _PRIOR_RESIDUES) / (compared.sum(1) + _PRIOR_RESIDUES))[gaps.rows]
+
+
+def looks_unmutated(gaps: Gaps) -> np.ndarray:
+    """Flag the gaps of chains that show a fair part of their V, and no mutation in it."""
+    compared, mutated = gaps.domains.v_comparison(gaps.germline)
+    return ((compared.sum(1) >= FEWEST_KNOWN) & (mutated.sum(1) == 0))[gaps.rows]
 
 
 def germline_probabilities(gaps: Gaps, reference: Reference) -> np.ndarray:

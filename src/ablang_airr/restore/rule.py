@@ -20,6 +20,8 @@ class Evidence:
     codon: np.ndarray
     lineage: np.ndarray
     mutation_load: np.ndarray
+    unmutated: np.ndarray
+    """Whether the gap's chain shows no mutation at all."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Weights:
     lineage_shift: float
     dependence: float
     """Errors in one chain come together, so its confidence exceeds the product of its probabilities."""
+    dependence_if_unmutated: float
+    """A corpus of distinct sequences hides how many reads are pure germline, so the model doubts those too much."""
 
 
 @cache
@@ -84,9 +88,14 @@ def deciding_letters(evidence: Evidence, chosen: np.ndarray) -> np.ndarray:
     return np.select(conditions, list(b"clmg"), 0).astype(np.uint8)
 
 
-def whole_domain(rows: np.ndarray, probabilities: np.ndarray, count: int, weights: Weights) -> np.ndarray:
-    """Return the probability that all of a domain's gaps are filled rightly."""
+def whole_domain(
+    evidence: Evidence, rows: np.ndarray, probabilities: np.ndarray, count: int, weights: Weights
+) -> np.ndarray:
+    """Return the probability that all of a domain's gaps are filled rightly. It never exceeds that of the weakest."""
     nats = np.log(probabilities)
-    weakest = np.zeros(count)
-    np.minimum.at(weakest, rows, nats)
-    return np.exp(weakest + weights.dependence * (np.bincount(rows, nats, count) - weakest))
+    power = np.where(
+        evidence.unmutated & speaks(evidence.germline), weights.dependence_if_unmutated, weights.dependence
+    )
+    by_doubt = np.lexsort((nats, rows))
+    power[by_doubt[np.diff(rows[by_doubt], prepend=-1) > 0]] = 1
+    return np.exp(np.bincount(rows, power * nats, count))
