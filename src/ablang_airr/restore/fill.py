@@ -36,7 +36,7 @@ def gather_evidence(
         codon=codon,
         lineage=inherited_probabilities(gaps, relatives, observed),
         mutation_load=mutation_load(gaps),
-        unmutated=looks_unmutated(gaps),
+        unmutated=looks_unmutated(gaps, reference),
     )
 
 

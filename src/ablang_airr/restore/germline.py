@@ -18,10 +18,14 @@ def mutation_load(gaps: Gaps) -> np.ndarray:
     return ((mutated.sum(1) + _USUAL_LOAD * _PRIOR_RESIDUES) / (compared.sum(1) + _PRIOR_RESIDUES))[gaps.rows]
 
 
-def looks_unmutated(gaps: Gaps) -> np.ndarray:
-    """Flag the gaps of chains that show a fair part of their V, and no mutation in it."""
+def looks_unmutated(gaps: Gaps, reference: Reference) -> np.ndarray:
+    """Flag the gaps of human chains that show a fair part of their V, and no mutation in it.
+
+    What follows from that was fitted on human reads, and makes mouse chains overconfident.
+    """
     compared, mutated = gaps.domains.v_comparison(gaps.germline)
-    return ((compared.sum(1) >= FEWEST_KNOWN) & (mutated.sum(1) == 0))[gaps.rows]
+    human = reference.v.species[gaps.domains.v_alleles[:, 0]] == "human"
+    return (human & (compared.sum(1) >= FEWEST_KNOWN) & (mutated.sum(1) == 0))[gaps.rows]
 
 
 def germline_probabilities(gaps: Gaps, reference: Reference) -> np.ndarray:

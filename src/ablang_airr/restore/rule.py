@@ -21,7 +21,7 @@ class Evidence:
     lineage: np.ndarray
     mutation_load: np.ndarray
     unmutated: np.ndarray
-    """Whether the gap's chain shows no mutation at all."""
+    """Whether the gap's chain is human and shows no mutation at all."""
 
 
 @dataclass(frozen=True)
