@@ -154,8 +154,8 @@ def test_trim_start(fields):
 
 
 def test_min_confidence_leaves_doubt_as_x():
-    row = restore_one({"min_confidence": 0.8}, sequence_aa=change(HEAVY, CYS + 6, "X")[3:])
-    assert (row["sequence_aa_restored"], row["restore_positions"]) == (change(HEAVY, CYS + 6, "X"), [1, 2, 3])
+    row = restore_one({"min_confidence": 0.8}, sequence_aa=change(HEAVY, CYS + 4, "X")[3:])
+    assert (row["sequence_aa_restored"], row["restore_positions"]) == (change(HEAVY, CYS + 4, "X"), [1, 2, 3])
 
 
 def test_a_scrap_of_v_does_not_pass_for_unmutated():
