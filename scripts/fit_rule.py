@@ -23,9 +23,10 @@ from ablang_airr.letters import to_codes
 from ablang_airr.model.engine import Model
 from ablang_airr.model.loading import load_model
 from ablang_airr.restore import rule
-from ablang_airr.restore.clones import Members, describe_members, find_relatives
+from ablang_airr.restore.clones import Members, describe_members
 from ablang_airr.restore.fill import gather_evidence
 from ablang_airr.restore.gaps import Gaps
+from ablang_airr.restore.links import link
 from ablang_airr.restore.options import Options
 from ablang_airr.tables.corpus import corpus_rows
 from ablang_airr.tables.read import read_blocks
@@ -52,10 +53,11 @@ def sample(damaged: pl.DataFrame, whole: pl.DataFrame, reference: Reference, mod
     table = pl.concat([damaged.select("donor", text="damaged"), whole.select("donor", text="sequence_aa")])
     domains = search(reference, table, pl.col("text"), pl.lit(STATED))
     labels = describe_members(domains).with_columns(table["donor"], clone=None, cell=None)
-    relatives = find_relatives(Members(labels, domains.observed))
+    labels = labels.with_columns(pl.lit(None, pl.String).alias(name) for name in ("v_call", "j_call", "junction"))
+    links = link(Members(labels, domains.observed), reference, lineage=True, paired=False)
     rows = np.flatnonzero(domains.lengths[: len(damaged)] == damaged["sequence_aa"].str.len_bytes().to_numpy())
     gaps = Gaps.of(domains[rows], domains[rows].germline(reference))
-    evidence = gather_evidence(gaps, reference, model, relatives[rows], domains.observed, Options())
+    evidence = gather_evidence(gaps, reference, model, links[rows], Options())
     return evidence, gaps.at(to_codes(damaged["sequence_aa"][rows].to_list())), gaps.rows
 
 

@@ -5,6 +5,7 @@ import sys
 import warnings
 
 import ablang.model
+import ablang2.models.ablang2.ablang
 import pytest
 import torch
 from hypothesis import settings
@@ -57,6 +58,22 @@ def upstream_folder(tmp_path_factory):
         torch.save(network.state_dict(), subfolder / "amodel.pt")
         (subfolder / "hparams.json").write_text(json.dumps(hparams | {"hidden_act": activation}))
         (subfolder / "vocab.json").write_text(json.dumps({t: i for i, t in enumerate("<MRHKDESTNQCGPAVIFYWL->*")}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def paired_folder(tmp_path_factory):
+    """A small random network, saved by the `ablang2` package, which wants `ABLANG-` in the path."""
+    (folder := tmp_path_factory.mktemp("paired") / "ABLANG-small").mkdir()
+    sizes = {"vocab_size": 26, "hidden_embed_size": 48, "n_attn_heads": 4, "n_encoder_blocks": 2}
+    sizes |= {"mask_tkn": 23, "layer_norm_eps": 1e-12, "a_fn": "swiglu"}
+    torch.manual_seed(0)
+    network = ablang2.models.ablang2.ablang.AbLang(**sizes, padding_tkn=21)
+    with torch.no_grad():
+        for name, parameter in network.named_parameters():
+            parameter += 0 if name.endswith("freqs") else 0.25 * torch.randn_like(parameter)
+    torch.save(network.state_dict(), folder / "model.pt")
+    (folder / "hparams.json").write_text(json.dumps(sizes | {"pad_tkn": 21}))
     return folder
 
 

@@ -12,6 +12,8 @@ from helpers import HEAVY, KAPPA, SHARED, change, needs_shared
 
 import ablang_airr as ab
 from ablang_airr.model import kernels
+from ablang_airr.model.layers import Attention
+from ablang_airr.model.tokens import Batch
 
 SEQUENCES = [HEAVY, KAPPA, "*" * 9 + HEAVY[9:], HEAVY[20:], HEAVY, "A", (HEAVY * 2)[:157]]
 
@@ -49,20 +51,81 @@ def test_exported_model_loads_in_the_ablang_package(cli, tmp_path):
     assert_matches_upstream(ab.load_model(precision="float32"), tmp_path / "exported/light", "light")
 
 
-def test_bfloat16_stays_close(simulated):
-    chains = simulated.filter(locus="IGH")["simulated_truth_aa"]
-    exact, quick = (ab.load_model(precision=name).seq_codings(chains) for name in ("float32", "bfloat16"))
+@pytest.mark.parametrize("native_bfloat16", [True, False])
+@pytest.mark.parametrize(("precision", "least"), [("bfloat16", 0.9999), ("int8", 0.999)])
+def test_lower_precision_stays_close(simulated, precision, least, native_bfloat16, monkeypatch):
+    if not native_bfloat16:
+        monkeypatch.setattr(kernels, "has_bfloat16", lambda device: False)
+    chains, model = simulated.filter(locus="IGH")["simulated_truth_aa"], ab.load_model(precision=precision)
+    if model.precision != precision:
+        pytest.skip(f"this processor has no {precision}")
+    exact, quick = ab.load_model(precision="float32").seq_codings(chains), model.seq_codings(chains)
     assert quick.dtype == np.float32 and not np.array_equal(exact, quick)
-    assert torch.cosine_similarity(torch.tensor(exact), torch.tensor(quick)).min() > 0.9999
+    assert torch.cosine_similarity(torch.tensor(exact), torch.tensor(quick)).min() > least
+    np.testing.assert_allclose(model.seq_codings(chains[:1]), quick[:1], atol=0.02)
 
 
-def test_a_processor_without_avx512_gets_float32():
-    code = "import ablang_airr as ab; model = ab.load_model(device='cpu')\n"
-    code += f"print(model.precision, model.seq_codings(['{HEAVY}'])[0, 0])"
+@pytest.mark.parametrize("shift", [0, 40, -40, 400])
+def test_attention_survives_scores_that_overflow(shift):
+    torch.manual_seed(0)
+    qkv, batch = torch.randn(30, 3, 2, 8), Batch.pack(np.ones(24), np.array([8, 8, 8]), torch.device("cpu"))
+    qkv[:, 0, :, 0], qkv[:, 1, :, 0] = shift, 4  # The same is added to every score, which changes nothing.
+    expected = Attention(2, np.log(2)).eval()(qkv.flatten(1), batch)
+    np.testing.assert_allclose(
+        kernels.UnshiftedAttention(2, np.log(2)).eval()(qkv.flatten(1), batch), expected, atol=1e-3
+    )
+
+
+def test_a_processor_with_only_avx2_gets_float32():
+    code = f"""import ablang_airr as ab
+for precision in ("auto", "int8"):
+    model = ab.load_model(device="cpu", precision=precision)
+    print(model.precision, *model.seq_codings(["{HEAVY}"])[0])"""
     limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
-    precision, value = subprocess.check_output([sys.executable, "-c", code], env=limited, text=True).split()
-    assert precision == "float32"
-    assert float(value) == pytest.approx(ab.load_model(precision="float32").seq_codings([HEAVY])[0, 0], abs=1e-4)
+    done = subprocess.run([sys.executable, "-c", code], env=limited, text=True, capture_output=True, timeout=120)
+    rows = np.array([line.split() for line in done.stdout.splitlines()])
+    assert rows[:, 0].tolist() == ["float32"] * 2 and "int8 needs" in done.stderr
+    exact = ab.load_model(precision="float32").seq_codings([HEAVY] * 2)
+    np.testing.assert_allclose(rows[:, 1:].astype(float), exact, atol=1e-4)
+
+
+def test_running_out_of_memory_shrinks_the_batch(simulated):
+    chains, model = simulated.filter(locus="IGH")["simulated_truth_aa"], ab.load_model(precision="float32")
+    expected, room = model.seq_codings(chains), [300]
+
+    def fail_if_large(module, arguments):
+        if len(arguments[0].tokens) > room[0]:
+            raise torch.OutOfMemoryError
+
+    model._runners["heavy"]._network().rep.register_forward_pre_hook(fail_if_large)
+    np.testing.assert_allclose(model.seq_codings(chains), expected, atol=1e-4)
+    room[0] = 10
+    with pytest.raises(torch.OutOfMemoryError):
+        model.seq_codings(chains)
+
+
+def test_pairs_on_a_model_with_two_networks():
+    model = ab.load_model(precision="float32")
+    heavy, light = model.seq_codings([HEAVY])[0], model.seq_codings([KAPPA], "light")[0]
+    expected = [[*heavy, *light], [*heavy, *0 * light], [*0 * heavy, *light]]
+    pairs = [(HEAVY, KAPPA), (HEAVY, None), ("", KAPPA)]
+    np.testing.assert_allclose(model.seq_codings(pairs, "paired"), expected, atol=1e-4)
+    assert [len(rows) for rows in model.likelihoods(pairs, "paired")] == [len(HEAVY + KAPPA), len(HEAVY), len(KAPPA)]
+
+
+def test_stepwise_rows_come_from_passes_with_that_residue_masked():
+    model, gapped = ab.load_model(precision="float32"), "XX" + KAPPA[2:]
+    stepwise, eighths = (
+        model.likelihoods([gapped], "light", stepwise=True)[0],
+        model.predictions([gapped], "light", 8)[0],
+    )
+    for place in (0, 5, len(KAPPA) - 1):
+        alone = model.likelihoods([change(gapped, place, "*")], "light")[0]
+        together = "".join("*" if other % 8 == place % 8 else letter for other, letter in enumerate(gapped))
+        np.testing.assert_allclose(stepwise[place], alone[place], atol=1e-4)
+        np.testing.assert_allclose(eighths[place], model.likelihoods([together], "light")[0][place], atol=1e-4)
+    own = [np.log(stepwise[place, model.alphabet.index(KAPPA[place])]) for place in range(2, len(KAPPA))]
+    assert model.pseudo_log_likelihood([gapped], "light")[0] == pytest.approx(np.mean(own), abs=1e-4)
 
 
 def test_unknown_residues_and_letter_case():

@@ -14,13 +14,16 @@ PACKAGE = ROOT / "src/ablang_airr"
 # A part may import only from the lines above its own.
 LAYERS = [
     "errors version letters progress atomic spool",
-    "text_files",
+    "text_files bars",
     "fasta",
     "model domain",
     "tables restore training record",
-    "pipeline embedding summary",
-    "cells evaluation",
-    "io pp tl get _restore_table",
+    "pipeline analysis summary paths",
+    "cells evaluation plots",
+    "io pp tl pl get _restore_table _suggest report",
+    "inputs",
+    "shards",
+    "_files",
     "commands",
     "cli",
     "__init__ __main__",
@@ -43,6 +46,11 @@ def test_imports_run_one_way(part):
     if part in ("model", "training"):
         libraries = {name[0] for name in names} - set(sys.stdlib_module_names)
         assert libraries <= {"ablang_airr", "torch", "numpy", "pyarrow", "safetensors", "pooch"}
+
+
+def test_every_part_has_its_layer():
+    parts = {path.stem for path in PACKAGE.iterdir() if path.suffix == ".py" or (path / "__init__.py").exists()}
+    assert parts == set(" ".join(LAYERS).split())
 
 
 def test_the_example(tmp_path):

@@ -7,6 +7,8 @@ import tarfile
 import threading
 
 import ablang
+import ablang2
+import numpy as np
 import pytest
 from helpers import HEAVY
 
@@ -15,14 +17,18 @@ from ablang_airr.model import golden, published
 
 
 @pytest.fixture
-def archives(upstream_folder, tmp_path, monkeypatch):
+def archives(upstream_folder, paired_folder, tmp_path, monkeypatch):
     (folder := tmp_path / "site").mkdir()
-    for chain, prefix in (("heavy", ""), ("light", "./")):
-        with tarfile.open(path := folder / f"ablang-{chain}.tar.gz", "w:gz") as tar:
-            for member in (upstream_folder / f"model-weights-{chain}").iterdir():
+    contents = {chain: ("ablang", upstream_folder / f"model-weights-{chain}") for chain in ("heavy", "light")}
+    for (kind, (model, source)), prefix in zip(
+        (contents | {"paired": ("ablang2", paired_folder)}).items(), ["", "./", ""], strict=True
+    ):
+        known = published.MODELS[model].archives
+        with tarfile.open(path := folder / known[kind][0], "w:gz") as tar:
+            for member in source.iterdir():
                 tar.add(member, prefix + member.name)
             tar.add(member, "../outside.json")
-        monkeypatch.setitem(published.ARCHIVE_SHA256, chain, hashlib.sha256(path.read_bytes()).hexdigest())
+        monkeypatch.setitem(known, kind, (path.name, hashlib.sha256(path.read_bytes()).hexdigest()))
     return folder
 
 
@@ -48,7 +54,7 @@ def test_downloads_once(requests, upstream_folder):
     assert (model.name, model.digest) == ("ablang", ab.load_model(upstream_folder).digest)
     assert ab.load_model("ablang").seq_codings([HEAVY]).shape == (1, 48)
     assert requests == ["/ablang-heavy.tar.gz", "/ablang-light.tar.gz"]
-    assert sorted(path.name for path in published.cache_folder().iterdir()) == ["heavy", "light"]
+    assert sorted(path.name for path in published.cache_folder("ablang").iterdir()) == ["heavy", "light"]
 
 
 @pytest.mark.parametrize(("content", "message"), [(b"another file", "SHA-256"), (None, "could not download")])
@@ -57,14 +63,30 @@ def test_a_bad_download_leaves_nothing(requests, archives, content, message):
     archive.write_bytes(content) if content else archive.unlink()
     with pytest.raises(ab.InputError, match=message):
         ab.load_model("ablang")
-    assert list(published.cache_folder().iterdir()) == []
+    assert list(published.cache_folder("ablang").iterdir()) == []
 
 
 @pytest.mark.parametrize("name", ["", "ablang-heavy.tar.gz"])
 def test_local_archives(archives, cli, name):
-    assert "not fetched" in cli("models")[1]
+    assert cli("models")[1].count("not fetched") == 2
     status, printed = cli("models", "--fetch", "--source", archives / name)
-    assert status == 0 and "not fetched" not in printed
+    assert status == 0 and printed.count("not fetched") == 1
+    assert "not fetched" not in cli("models", "--fetch", "--model", "ablang2", "--source", archives / name)[1]
+
+
+def test_the_paired_model_downloads_once(requests, paired_folder):
+    assert ab.load_model("ablang2").digest == ab.load_model("ablang2").digest == ab.load_model(paired_folder).digest
+    assert requests == ["/ablang2-weights.tar.gz"]
+
+
+def test_check_of_a_paired_model(paired_folder, cli, monkeypatch):
+    assert cli("models", "--check", "--model", paired_folder)[1].count("FAILED") == 5
+    theirs, pairs = ablang2.pretrained(str(paired_folder)), list(map(list, golden.PAIRS))
+    codings = [(*vector[:3], *vector[-3:]) for vector in theirs(pairs, mode="seqcoding")]
+    scores = [np.exp(-theirs(pairs, mode=mode)) for mode in ("pseudo_log_likelihood", "confidence")]
+    for name, values in zip(golden.PAIRED_GOLDEN, [*codings, *scores], strict=True):
+        monkeypatch.setitem(golden.PAIRED_GOLDEN, name, values)
+    assert cli("models", "--check", "--model", paired_folder)[0] == 0
 
 
 def test_check_fails_for_other_weights(cli):

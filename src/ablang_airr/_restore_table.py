@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from ablang_airr.bars import progress_bars
 from ablang_airr.errors import InputError
 from ablang_airr.model.loading import ModelLike, load_model
 from ablang_airr.pipeline import Restoration
 from ablang_airr.record import UNS_KEY
 from ablang_airr.restore.options import EVIDENCE, Options
 from ablang_airr.summary import describe_restoration
-from ablang_airr.tables.frames import from_pandas
+from ablang_airr.tables.frames import from_pandas, from_strings
 from ablang_airr.tables.oas import unpair
 from ablang_airr.tables.read import require_chains
 
@@ -60,11 +61,11 @@ def restore_table(
             table = chains.to_pandas()
     else:
         table = _strings_frame(table)
-        sequence = pl.col("sequence").cast(pl.String).str.replace_all("*", "X", literal=True)
-        chains = from_pandas(table).select(sequence, subject_id=pl.int_range(pl.len()))
+        chains = from_strings(from_pandas(table)["sequence"])
 
-    restoration = Restoration(load_model(model, device=device, precision=precision), options)
-    added = restoration.added_columns(chains)
+    with progress_bars() as progress:
+        restoration = Restoration(load_model(model, device=device, precision=precision), options, progress)
+        added = restoration.added_columns(chains)
     logger.info("\n".join(describe_restoration(restoration.record)))
     if isinstance(table, pl.DataFrame):
         return chains.with_columns(added)

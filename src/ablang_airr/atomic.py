@@ -15,8 +15,8 @@ def atomic_path(target: Path) -> Iterator[Path]:
     try:
         draft = scratch / target.name
         yield draft
-        if draft.is_dir() and target.is_dir():
-            # A folder cannot be renamed over one that holds files.
+        if draft.is_dir() and target.exists():
+            # A folder cannot be renamed over a file, or over a folder that holds any.
             target.rename(scratch / f"{target.name}.replaced")
         draft.replace(target)
     finally:

@@ -4,23 +4,21 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ablang_airr.errors import InputError
-from ablang_airr.restore.options import EVIDENCE, Options
+from ablang_airr.restore.options import EVIDENCE, SHARD_ROWS, Options
 from ablang_airr.version import __version__
-
-if TYPE_CHECKING:
-    from ablang_airr.model.engine import Model
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Inputs = Annotated[list[Path], typer.Argument(metavar="IN...", help="Tables, OAS units, FASTA, Parquet, h5ad or h5mu.")]
-ModelName = Annotated[str, typer.Option("--model", help="compact, ablang, or a folder.")]
-Precision = Annotated[str, typer.Option(help="auto, float32 or bfloat16.")]
+ModelName = Annotated[str, typer.Option("--model", help="compact, ablang, ablang2, or a folder.")]
+Precision = Annotated[str, typer.Option(help="auto, float32, bfloat16 or int8.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Processor threads.  [default: all cores]")]
 Evidence = Annotated[str, typer.Option(help="The kinds of evidence to use, with commas.")]
@@ -29,6 +27,10 @@ Germlines = Annotated[Path | None, typer.Option(help="Nucleotide FASTA of V and 
 TrimStart = Annotated[int, typer.Option(help="Treat this many residues at each read's start as missing (primers).")]
 MinConfidence = Annotated[float, typer.Option(help="Leave residues with a lower probability as X.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Also write the restored domain to sequence_aa.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
+ShardRows = Annotated[int, typer.Option(min=1, help="The most rows in a shard.")]
+Report = Annotated[Path | None, typer.Option(help="Also write a quality report to this .html file.")]
+Summary = Annotated[Path | None, typer.Option(help="Also write the summary to this .json file.")]
 _ALL_EVIDENCE = ",".join(EVIDENCE)
 
 
@@ -38,10 +40,20 @@ def _limit_threads(threads: int | None) -> None:
         os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), str(threads))
 
 
-def _load(model: str, device: str, precision: str) -> "Model":
-    from ablang_airr.model.loading import load_model
+def _run_files(
+    job: Callable[..., dict[str, Any]],
+    inputs: list[Path],
+    output: Path,
+    options: Options,
+    model: str,
+    device: str,
+    precision: str,
+    **more: Any,
+) -> None:
+    from ablang_airr.commands.terminal import say
+    from ablang_airr.summary import describe_run
 
-    return load_model(model, device=device, precision=precision)
+    say(describe_run(job(inputs, output, model=model, device=device, precision=precision, **vars(options), **more)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,15 +84,18 @@ def restore(
     precision: Precision = "auto",
     device: Device = "auto",
     threads: Threads = None,
+    report: Report = None,
+    summary: Summary = None,
+    scheduler: Scheduler = None,
+    shard_rows: ShardRows = SHARD_ROWS,
 ) -> None:
     """Restore missing and ambiguous residues."""
     options = Options(evidence, donor, germlines, trim_start, min_confidence, replace)
     _limit_threads(threads)
-    from ablang_airr.commands import files
-    from ablang_airr.tables.write import TABLE_SUFFIXES
+    from ablang_airr._files import restore_files
 
-    files.check_paths(inputs, output, (*TABLE_SUFFIXES, *files.OBJECT_SUFFIXES))
-    files.restore_files(inputs, output, _load(model, device, precision), options, strict_airr)
+    run = {"client": scheduler, "shard_rows": shard_rows, "report": report, "summary": summary}
+    _run_files(restore_files, inputs, output, options, model, device, precision, strict_airr=strict_airr, **run)
 
 
 @app.command()
@@ -89,6 +104,8 @@ def embed(
     output: Annotated[Path, typer.Option("--output", "-o", help=".h5ad, .h5mu or .zarr.")],
     model: ModelName = "compact",
     chains: Annotated[str, typer.Option(help="both, heavy or light.")] = "both",
+    pooling: Annotated[str, typer.Option(help="mean, sum, cdr3, cdrs or framework.")] = "mean",
+    relative: Annotated[bool, typer.Option("--relative", help="Subtract each chain's unmutated form.")] = False,
     evidence: Evidence = _ALL_EVIDENCE,
     donor: Donor = None,
     germlines: Germlines = None,
@@ -98,14 +115,19 @@ def embed(
     precision: Precision = "auto",
     device: Device = "auto",
     threads: Threads = None,
+    report: Report = None,
+    summary: Summary = None,
+    scheduler: Scheduler = None,
+    shard_rows: ShardRows = SHARD_ROWS,
 ) -> None:
     """Restore, then write one vector per cell to obsm["X_ablang"]."""
     options = Options(evidence, donor, germlines, trim_start, min_confidence, replace)
     _limit_threads(threads)
-    from ablang_airr.commands import files
+    from ablang_airr._files import embed_files
 
-    files.check_paths(inputs, output, files.OBJECT_SUFFIXES)
-    files.embed_files(inputs, output, _load(model, device, precision), options, chains)
+    run = {"client": scheduler, "shard_rows": shard_rows, "report": report, "summary": summary}
+    method = {"chains": chains, "pooling": pooling, "relative": relative}
+    _run_files(embed_files, inputs, output, options, model, device, precision, **method, **run)
 
 
 @app.command()
@@ -165,24 +187,26 @@ def evaluate(
     """Test the AbLang paper's claims, and restoration, on a file of whole chains."""
     _limit_threads(threads)
     from ablang_airr.commands.evaluate import evaluate_files
+    from ablang_airr.model.loading import load_model
 
-    evaluate_files(inputs, output, _load(model, device, precision), beside or (), esm, cell_type, part, size)
+    loaded = load_model(model, device=device, precision=precision)
+    evaluate_files(inputs, output, loaded, beside or (), esm, cell_type, part, size)
 
 
 @app.command()
 def models(
     fetch: Annotated[bool, typer.Option("--fetch", help="Get the published weights now.")] = False,
-    source: Annotated[str | None, typer.Option(help="A mirror's URL, or a folder with the two archives.")] = None,
+    source: Annotated[str | None, typer.Option(help="A mirror's URL, or a folder with the archives.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Compare with the values that the authors printed.")] = False,
     export: Annotated[Path | None, typer.Option(help="Write the model here, as the ablang package loads it.")] = None,
-    model: Annotated[str | None, typer.Option(help="To check (default: ablang) or export (default: compact).")] = None,
+    model: Annotated[str | None, typer.Option(help="To fetch or check (ablang), or export (compact).")] = None,
 ) -> None:
     """List, fetch, check or export models."""
     from ablang_airr.commands import models as actions
     from ablang_airr.model import published
 
     if fetch or source:
-        published.fetch(source)
+        published.fetch(model or "ablang", source)
     if check:
         actions.check(model or "ablang")
     if export:

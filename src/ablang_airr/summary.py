@@ -1,6 +1,6 @@
 """Put the records of a run into words."""
 
-from ablang_airr.record import Record, model_label
+from ablang_airr.record import EMBEDDING_KEY, RESTORE_KEY, Record, model_label
 from ablang_airr.tables.dialects import SOURCE
 
 _KEPT = ("complete", "restored", "from_calls")
@@ -38,7 +38,23 @@ def describe_embedding(record: Record) -> list[str]:
     whole = "paired" if record["params"]["chains"] == "both" else record["params"]["chains"]
     if lacking := sum(cells.values()) - cells.get(whole, 0):
         lines.append(
-            f"Cells that lack a chain: {lacking:,}. Their block is zero, so they gather apart; "
+            f"Cells that lack a chain: {lacking:,}. They gather apart; "
             "chains= (--chains) embeds heavy or light chains alone."
         )
     return lines
+
+
+def describe_run(summary: Record) -> list[str]:
+    """Say what a run from files to a file did."""
+    if RESTORE_KEY in summary:
+        lines = describe_restoration(summary[RESTORE_KEY])
+    else:
+        lines = ["The input's own restoration was kept.", f"Model: {model_label(summary[EMBEDDING_KEY]['model'])}"]
+    lines += describe_embedding(summary[EMBEDDING_KEY]) if EMBEDDING_KEY in summary else []
+    if shards := summary.get("shards"):
+        lines.append(f"Shards: {shards['total']:,}, of which {shards['skipped']:,} were finished already")
+    narrowed = summary["inputs"][0].lower().endswith(".h5mu") and summary["output"].lower().endswith(".h5ad")
+    return [
+        *lines,
+        f"Wrote {summary['output']}" + " (the receptors' modality only; an .h5mu output keeps all)" * narrowed,
+    ]

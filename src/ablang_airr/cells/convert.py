@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 
 import anndata
@@ -41,15 +43,34 @@ def _distinct_names(cells: pl.DataFrame) -> pl.Series:
     return _made_unique(names)
 
 
-def to_anndata(table: pl.DataFrame, donor: str | None = None) -> anndata.AnnData:
-    """Make scirpy's AnnData from a standardised table. A row without a `cell_id` is an observation of its own."""
+@dataclass(frozen=True)
+class Gathered:
+    """A table's cells, in the order of their first rows."""
+
+    obs: pd.DataFrame
+    order: np.ndarray
+    """The rows, cell by cell."""
+    counts: np.ndarray
+
+    @cached_property
+    def in_order(self) -> bool:
+        return bool((self.order == np.arange(len(self.order))).all())
+
+
+def cell_labels(table: pl.DataFrame, donor: str | None) -> pl.DataFrame:
+    """Return the few columns that `gather` needs."""
     named = table[donor_column(table, donor)] if donor else None
-    used = used_columns(table).with_columns(named=values.text(pl.lit(named))).with_row_index("row")
+    used = used_columns(table).select(*GROUPING_COLUMNS, "cell_id", "cell_id_unique", "sequence_id", "restore_donor")
+    return used.with_columns(named=values.text(pl.lit(named)))
+
+
+def gather(labels: pl.DataFrame) -> Gathered:
+    """Find the cells. A row without a `cell_id` is an observation of its own."""
+    labels = labels.with_row_index("row")
     alone = pl.when(pl.col("cell_id").is_null()).then("row").alias("alone")
-    first_row = used.select(pl.col("row").min().over(*cell_scope(), "named", "cell_id", alone)).to_series().to_numpy()
+    first_row = labels.select(pl.col("row").min().over(*cell_scope(), "named", "cell_id", alone)).to_series().to_numpy()
     leaders, counts = np.unique(first_row, return_counts=True)
-    order = np.argsort(first_row, kind="stable")
-    cells = used[leaders]
+    cells = labels[leaders]
     names = _distinct_names(cells)
 
     obs = pd.DataFrame(index=pd.Index(names.to_list(), dtype=object, name="cell_id"))
@@ -58,13 +79,29 @@ def to_anndata(table: pl.DataFrame, donor: str | None = None) -> anndata.AnnData
             obs[name] = categorical(cells[name])
     if (names != cells["cell_id"]).any():
         obs[ORIGINAL_CELL_ID] = categorical(cells["cell_id"])
+    return Gathered(obs, np.argsort(first_row, kind="stable"), counts)
+
+
+def chain_fields(table: pl.DataFrame, input_rows: np.ndarray | None) -> pl.DataFrame:
+    """Return what scirpy keeps of rows that stand cell by cell; with their earlier places, if they were moved."""
     chains = shift_starts(table.drop("cell_id", SOURCE, strict=False), -1)
-    if (order != np.arange(len(order))).any():
-        chains = chains.with_columns(pl.int_range(pl.len()).alias(INPUT_ROW))[order]
+    return chains if input_rows is None else chains.with_columns(pl.Series(INPUT_ROW, input_rows, pl.Int64))
+
+
+def without_chains(obs: pd.DataFrame) -> anndata.AnnData:
+    """Make scirpy's AnnData, but for its `obsm`."""
+    return anndata.AnnData(obs=obs, uns={"scirpy_version": version("scirpy")})
+
+
+def to_anndata(table: pl.DataFrame, donor: str | None = None) -> anndata.AnnData:
+    """Make scirpy's AnnData from a standardised table."""
+    cells = gather(cell_labels(table, donor))
+    chains = chain_fields(table, None) if cells.in_order else chain_fields(table[cells.order], cells.order)
+    adata = without_chains(cells.obs)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", anndata.ExperimentalFeatureWarning)
-        airr = ragged.from_table(chains, counts)
-        return anndata.AnnData(obs=obs, obsm={"airr": airr}, uns={"scirpy_version": version("scirpy")})
+        adata.obsm["airr"] = ragged.from_table(chains, cells.counts)
+    return adata
 
 
 def _cell_ids(repertoire: Repertoire, table: pl.DataFrame) -> pl.Series:

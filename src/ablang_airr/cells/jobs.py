@@ -1,21 +1,20 @@
 """Restore and embed a repertoire. Results are stored only once they are whole, so a failure changes nothing."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
 import polars as pl
 
-from ablang_airr import embedding
+from ablang_airr.analysis import choice
+from ablang_airr.analysis.embedding import Embedding, Method, embed_cells, embedding_record
 from ablang_airr.cells.repertoire import Repertoire
-from ablang_airr.domain.reference import RELEASE
-from ablang_airr.pipeline import Restoration
+from ablang_airr.domain.reference import load_reference
+from ablang_airr.pipeline import Restoration, keep_earlier
 from ablang_airr.progress import Progress, silent
-from ablang_airr.record import RESTORE_KEY, Record, model_label, new_record
+from ablang_airr.record import RESTORE_KEY, Record
 from ablang_airr.restore.options import Options
-from ablang_airr.tables.dialects import USED
-from ablang_airr.tables.frames import categorical
+from ablang_airr.tables.frames import obs_columns
 
 if TYPE_CHECKING:
     from ablang_airr.model.engine import Model
@@ -37,17 +36,16 @@ class Restored:
 class Embedded:
     """A repertoire's embedding, and the restoration that had to come first, if any."""
 
-    vectors: np.ndarray
-    obs: dict[str, pd.Categorical | np.ndarray]
+    embedding: Embedding
     record: Record
     restored: Restored | None
 
     def store(self, repertoire: Repertoire, key: str) -> None:
         if self.restored:
             self.restored.store(repertoire)
-        repertoire.adata.obsm[key] = self.vectors
+        repertoire.adata.obsm[key] = self.embedding.vectors
         prefix = key.removeprefix("X_")
-        repertoire.set_obs({name.replace("ablang", prefix, 1): column for name, column in self.obs.items()})
+        repertoire.set_obs(obs_columns(self.embedding.obs.rename(lambda name: name.replace("ablang", prefix, 1))))
         repertoire.set_record(key, self.record)
 
 
@@ -59,32 +57,30 @@ def restore_repertoire(
     return Restored(restoration.added_columns(repertoire.table_to_restore(options.donor)), restoration.record)
 
 
-def _restore_the_rest(repertoire: Repertoire, model: "Model", progress: Progress) -> Restored | None:
-    """Restore the chains that have not been. The others may have had options of their own, and stay as they are."""
-    status = repertoire.table(["restore_status"])
-    done = status.to_series().is_not_null() if status.width else None
-    if done is not None and done.all():
-        return None
-    restored = restore_repertoire(repertoire, model, Options(), progress)
-    if done is None:
-        return restored
-    earlier = repertoire.table(restored.fields.columns)
-    kept = (column.cast(restored.fields.schema[column.name], strict=False) for column in earlier)
-    return Restored(
-        restored.fields.with_columns(old.zip_with(done, restored.fields[old.name]) for old in kept), restored.record
-    )
+def restored_table(
+    repertoire: Repertoire, model: "Model", progress: Progress, germlines: str | PathLike[str] | None = None
+) -> tuple[pl.DataFrame, Restored | None]:
+    """Return what `rank_chains` reads, and the restoration of the chains that had none. Nothing is stored."""
+    table = repertoire.table(choice.FIELDS)
+    if "restore_status" in table.columns and not table["restore_status"].has_nulls():
+        return table, None
+    restored = restore_repertoire(repertoire, model, Options(germlines=germlines), progress)
+    fields = keep_earlier(repertoire.table(restored.fields.columns), restored.fields)
+    return table.with_columns(fields), Restored(fields, restored.record)
 
 
-def embed_repertoire(repertoire: Repertoire, model: "Model", chains: str, progress: Progress = silent) -> Embedded:
+def embed_repertoire(
+    repertoire: Repertoire,
+    model: "Model",
+    method: Method,
+    germlines: str | PathLike[str] | None = None,
+    progress: Progress = silent,
+) -> Embedded:
     """Embed every cell, restoring first whatever has not been."""
-    embedding.check_chains(chains)
-    restored, table = _restore_the_rest(repertoire, model, progress), repertoire.table({*USED, *embedding.FIELDS})
-    table = table.with_columns(restored.fields) if restored else table
-    result = embedding.embed_cells(table, repertoire.cell_of_chain, repertoire.adata.n_obs, model, chains, progress)
-
-    restoration = restored.record if restored else repertoire.record(RESTORE_KEY) or {}
-    record = new_record(model, restoration.get("germline_release", RELEASE), {"chains": chains})
-    record["cells"] = dict(result.obs["ablang_chains"].value_counts().sort("ablang_chains").iter_rows())
-    columns = result.obs.with_columns(ablang_model=pl.lit(model_label(record["model"])))
-    obs = {column.name: categorical(column) if column.dtype == pl.String else column.to_numpy() for column in columns}
-    return Embedded(result.vectors, obs, record, restored)
+    reference = repertoire.reference(germlines) if method.relative else load_reference()
+    table, restored = restored_table(repertoire, model, progress, germlines)
+    cells = repertoire.cell_of_chain, repertoire.adata.n_obs
+    embedding = embed_cells(table, *cells, model, method, reference, progress)
+    release = restored.record["germline_release"] if restored else repertoire.germline_release()
+    record = embedding_record(model.describe(), release, method, embedding.obs)
+    return Embedded(embedding, record, restored)

@@ -1,6 +1,7 @@
 """scirpy's ragged array of chains, to and from a flat table, through Arrow."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -55,6 +56,18 @@ def _ragged(columns: dict[str, ak.Array], counts: np.ndarray) -> ak.Array:
 def from_table(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
     """Cut a table into cells of `counts` chains."""
     return _ragged({column.name: _array(column) for column in table}, counts)
+
+
+def _byte_masked(layout: ak.contents.Content, continuation: Callable[[], Any], **_: object) -> ak.contents.Content:
+    inner = continuation()
+    return inner.to_ByteMaskedArray(True) if inner.is_option else inner
+
+
+def with_fixed_form(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
+    """Like `from_table`, but the buffers depend on the types alone, not on which values are null, and can be joined."""
+    optional = {column.name: ak.contents.UnmaskedArray.simplified(_array(column).layout) for column in table}
+    masked = {name: ak.transform(_byte_masked, ak.to_packed(layout)) for name, layout in optional.items()}
+    return ak.to_packed(_ragged(masked, counts))
 
 
 def with_columns(airr: ak.Array, columns: pl.DataFrame) -> ak.Array:

@@ -11,9 +11,10 @@ import polars as pl
 from anndata import AnnData
 
 from ablang_airr.cells import ragged
-from ablang_airr.domain.reference import Reference, load_reference
+from ablang_airr.domain.reference import RELEASE, Reference, load_reference, require_same_germlines
 from ablang_airr.errors import InputError
 from ablang_airr.record import RESTORE_KEY, UNS_KEY, Record
+from ablang_airr.restore import readback
 from ablang_airr.tables import values
 from ablang_airr.tables.dialects import GROUPING_COLUMNS, USED, plain
 from ablang_airr.tables.frames import from_pandas
@@ -59,15 +60,34 @@ class Repertoire:
         """Return one row per chain, with those of `fields` that exist (default: all)."""
         return ragged.to_table(self.airr, fields)
 
+    def table_of_cell(self, cell: str | int, fields: Collection[str]) -> pl.DataFrame:
+        """Return the chains of the cell with this name or place."""
+        names = self.adata.obs_names
+        places = np.flatnonzero(names == cell if isinstance(cell, str) else np.arange(len(names)) == cell)
+        if len(places) != 1:
+            raise InputError(f"{len(places) or 'no'} cells are {cell!r}; give one of obs_names, or its place from 0")
+        return ragged.to_table(self.airr[places], fields)
+
+    def _obs_frames(self) -> list[pd.DataFrame]:
+        """Return the receptors' own `obs`, then those of the MuData and its other modalities for the same cells."""
+        if self.mdata is None:
+            return [self.adata.obs]
+        others = [self.mdata.obs, *(each.obs for each in self.mdata.mod.values() if each is not self.adata)]
+        return [self.adata.obs, *(obs.reindex(self.adata.obs_names) for obs in others if obs.index.is_unique)]
+
+    def obs_column(self, name: str) -> pd.Series:
+        """Return a column of any `obs` that has it."""
+        for frame in self._obs_frames():
+            if name in frame.columns:
+                return frame[name]
+        raise InputError(f"no obs column is named {name!r}")
+
     def with_obs(self, table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Add the `obs` columns of those names to each chain.
 
         Where a chain has such a field too, the receptors' own `obs` overrules it: that is where users correct labels.
         """
-        wanted, frames = {plain(name) for name in names}, [self.adata.obs]
-        if self.mdata is not None:
-            others = [self.mdata.obs, *(each.obs for each in self.mdata.mod.values() if each is not self.adata)]
-            frames += [obs.reindex(self.adata.obs_names) for obs in others if obs.index.is_unique]
+        wanted, frames = {plain(name) for name in names}, self._obs_frames()
         for frame in frames:
             for label in from_pandas(frame[[name for name in frame.columns if plain(str(name)) in wanted]]):
                 label = label.cast(pl.String).gather(self.cell_of_chain)
@@ -87,6 +107,11 @@ class Repertoire:
         named = [donor] if donor else []
         table = self.with_obs(self.table({*USED, *named}), [*GROUPING_COLUMNS, *named])
         return table.with_columns(cell_id=self.cell_of_chain)
+
+    def table_to_plot(self, groupby: str | None = None) -> pl.DataFrame:
+        """Return the restoration's fields, and the labels that chains can be grouped by."""
+        labels = [*GROUPING_COLUMNS, *([groupby] if groupby else [])]
+        return self.with_obs(self.table({*readback.FIELDS, *labels}), labels)
 
     def set_fields(self, columns: pl.DataFrame) -> None:
         """Add or replace chain fields."""
@@ -110,10 +135,20 @@ class Repertoire:
 
     def reference(self, germlines: str | PathLike[str] | None) -> Reference:
         """Return the germlines to read a restoration back with; they must be the user's own if it used those."""
-        used = (self.record(RESTORE_KEY) or {}).get("params", {}).get("germlines")
-        if used and germlines is None:
-            raise InputError(f"these chains were restored with the germlines in {used}; pass that file as germlines=")
+        require_same_germlines(self.record(RESTORE_KEY), germlines)
         return load_reference(germlines)
+
+    def germline_release(self) -> str:
+        """Name the germlines of the stored restoration."""
+        return (self.record(RESTORE_KEY) or {}).get("germline_release", RELEASE)
+
+    def drop_results(self, key: str) -> None:
+        """Remove the columns and arrays that a record says it `wrote`, so that none outlives a new result."""
+        for name in (self.record(key) or {}).get("wrote", ()):
+            self.adata.obs.drop(columns=name, errors="ignore", inplace=True)
+            self.adata.obsm.pop(name, None)
+            if self.mdata is not None:
+                self.mdata.obs.drop(columns=f"{self.airr_mod}:{name}", errors="ignore", inplace=True)
 
     def set_record(self, key: str, record: Record) -> None:
         """Store a record, without touching a dictionary that a parent object may share."""

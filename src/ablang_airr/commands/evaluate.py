@@ -6,16 +6,18 @@ from pathlib import Path
 import polars as pl
 
 from ablang_airr.atomic import atomic_path
+from ablang_airr.bars import progress_bars
 from ablang_airr.cells.convert import to_table
-from ablang_airr.commands.files import is_object, repertoire_of
-from ablang_airr.commands.terminal import progress_bars, say
-from ablang_airr.commands.train import is_corpus
+from ablang_airr.commands.corpus_files import is_corpus
+from ablang_airr.commands.terminal import say
 from ablang_airr.errors import InputError
 from ablang_airr.evaluation.esm import Esm
 from ablang_airr.evaluation.methods import LanguageModel
 from ablang_airr.evaluation.report import PARTS, as_markdown, evaluate
+from ablang_airr.inputs import repertoire_of
 from ablang_airr.model.engine import Model
 from ablang_airr.model.loading import load_model
+from ablang_airr.paths import is_object
 from ablang_airr.tables.corpus import corpus_rows
 from ablang_airr.tables.read import read_blocks, with_source
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import pyarrow.parquet
 
+from ablang_airr.commands.corpus_files import is_corpus
 from ablang_airr.commands.terminal import say
 from ablang_airr.errors import InputError
-from ablang_airr.model.checkpoint import CHAINS
+from ablang_airr.model.checkpoint import CHAINS, PAIRED
 from ablang_airr.model.loading import load_model
 from ablang_airr.training.loop import Record, train
 from ablang_airr.training.recipes import preset
@@ -20,29 +21,17 @@ from ablang_airr.training.recipes import preset
 _FINE_TUNING_RATE = 0.1
 
 
-def is_corpus(path: Path) -> bool:
-    """Whether a file is Parquet with `sequence_aa` and `chain`: whole domains, to be used as they are."""
-    try:
-        names = pyarrow.parquet.read_schema(path).names
-    except (OSError, pyarrow.ArrowInvalid):
-        return False
-    if not {"sequence_aa", "chain"} <= set(names):
-        return False
-    first = next(pyarrow.parquet.ParquetFile(path).iter_batches(1, columns=["chain"]), None)
-    return first is not None and first["chain"][0].as_py() in CHAINS
-
-
 def _corpus_files(inputs: Sequence[Path], scratch: Path) -> Iterator[Path]:
     for index, path in enumerate(inputs):
         if is_corpus(path):
             yield path
         else:  # Imported here so that corpus files train on a host without Polars.
-            from ablang_airr.commands.files import blocks_of
+            from ablang_airr.inputs import for_table
             from ablang_airr.tables.corpus import corpus_rows
             from ablang_airr.tables.write import write_table
 
             converted = scratch / f"{index}.parquet"
-            write_table((corpus_rows(block, path.name) for block in blocks_of([path])), converted, None)
+            write_table((corpus_rows(block, path.name) for block in for_table([path])[0].blocks()), converted, None)
             yield converted
 
 
@@ -88,6 +77,12 @@ def train_files(
                 say([f"{name} step {record['step']} of {record['of']}: {losses}"])
 
             train(
-                files, output, name, recipe, start_from=base.weights[name] if base else None, report=report, **settings
+                files,
+                output,
+                name,
+                recipe,
+                start_from=base.weights[PAIRED if base.is_paired else name] if base else None,
+                report=report,
+                **settings,
             )
     say([f"Wrote {output}"])

@@ -28,6 +28,18 @@ class Outcome(IntEnum):
     too_short = 6
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """How many residues of each chain were compared with its germline, and how many differ."""
+
+    compared: np.ndarray
+    mutated: np.ndarray
+
+    @property
+    def identity(self) -> np.ndarray:
+        return 1 - self.mutated / self.compared.clip(1)
+
+
 @dataclass
 class Domains:
     """One row per chain. Matrices run from IMGT 1 to the end of FR4, and are padded to `WIDTH`."""
@@ -108,7 +120,7 @@ class Domains:
         stated = np.where(self.file_germline < UNKNOWN, self.file_germline, bundled)
         return np.where(self.residues == BLANK, np.uint8(BLANK), stated)
 
-    def v_comparison(self, germline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Flag the observed residues that lie on V up to Cys104, and those among them that differ from it."""
+    def v_comparison(self, germline: np.ndarray) -> "Comparison":
+        """Compare the observed residues that lie on V, up to Cys104, with it."""
         compared = (self.slots < V_SLOTS) & (self.residues < UNKNOWN) & ~self.clipped & (germline < UNKNOWN)
-        return compared, compared & (self.residues != germline)
+        return Comparison(compared.sum(1), (compared & (self.residues != germline)).sum(1))

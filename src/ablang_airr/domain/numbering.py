@@ -1,6 +1,7 @@
 """IMGT positions for the residues of a domain."""
 
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -44,3 +45,20 @@ def imgt_positions(domains: Domains, reference: Reference) -> list[tuple[str, ..
     columns[domains.slots >= V_SLOTS] = 0
     shapes = zip(columns, domains.cys.tolist(), domains.cdr3_length.tolist(), domains.lengths.tolist(), strict=True)
     return [_positions(row[: cys + 1].tobytes(), cdr3_length, length) for row, cys, cdr3_length, length in shapes]
+
+
+@cache
+def region_of(position: str) -> str:
+    """Return AIRR's name for the region of an IMGT position."""
+    return [name for name, start in REGION_STARTS.items() if start <= max(float(position), 1)][-1]
+
+
+def in_order(positions: Iterable[str]) -> list[str]:
+    """Sort IMGT positions as they lie in a chain. Past a loop's apex, insertions count down."""
+    past_apex = {apex + 1 for _, _, apex in (_CDR1, _CDR2, _CDR3)}
+
+    def place(position: str) -> tuple[int, int]:
+        number, _, insertion = position.partition(".")
+        return int(number), int(insertion or 0) * (-1 if int(number) in past_apex else 1)
+
+    return sorted(positions, key=place)

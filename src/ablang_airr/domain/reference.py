@@ -1,16 +1,19 @@
 """The germline genes as arrays, with the odds of each residue at each slot."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ablang_airr.domain.genes import read_genes
 from ablang_airr.domain.template import FR4, FR4_LENGTH, FR4_SLOTS, HEAD, LOCI, N_IG_LOCI, NO_SLOT, V_SLOTS
+from ablang_airr.errors import InputError
 from ablang_airr.letters import BLANK, STOP, UNKNOWN, to_bytes, to_codes
 
 DATA = Path(__file__).parent / "data"
@@ -120,6 +123,13 @@ class Reference:
 def bundled_genes() -> pl.DataFrame:
     """The bundled alleles, with `usage` (a prior) and `guide`."""
     return pl.read_parquet(DATA / "germlines.parquet")
+
+
+def require_same_germlines(restoration: Mapping[str, Any] | None, germlines: str | PathLike[str] | None) -> None:
+    """A restoration that used the user's own germlines can be read back only with those."""
+    used = (restoration or {}).get("params", {}).get("germlines")
+    if used and germlines is None:
+        raise InputError(f"these chains were restored with the germlines in {used}; pass that file as germlines=")
 
 
 def load_reference(germlines: str | PathLike[str] | None = None) -> Reference:

@@ -25,15 +25,15 @@ def whole_chains(corpus: pl.DataFrame) -> pl.DataFrame:
     whole = (domains.outcome == Outcome.found) & ~(domains.residues == UNKNOWN).any(1)
     whole &= (domains.lengths == corpus["sequence_aa"].str.len_bytes().to_numpy()) & (domains.lengths <= LONGEST)
     chains, domains = corpus.filter(whole), domains[whole]
-    compared, mutated = domains.v_comparison(domains.germline(reference))
+    comparison = domains.v_comparison(domains.germline(reference))
     chains = chains.with_columns(
         *(pl.lit(None, pl.String).alias(name) for name in _OPTIONAL if name not in chains.columns),
         imgt=pl.Series(
             [list(map(float, row)) for row in imgt_positions(domains, reference)], dtype=pl.List(pl.Float32)
         ),
-        mutations=mutated.sum(1),
+        mutations=comparison.mutated,
     )
-    identity = pl.col("v_identity_aa") if "v_identity_aa" in chains.columns else 1 - mutated.sum(1) / compared.sum(1)
+    identity = pl.col("v_identity_aa") if "v_identity_aa" in chains.columns else comparison.identity
     species = reference.v.table["species"].gather(domains.v_alleles[:, 0])
     return chains.with_columns(v_identity_aa=identity, species=pl.col("species").fill_null(pl.lit(species)))
 

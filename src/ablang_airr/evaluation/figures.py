@@ -1,5 +1,6 @@
 """The evaluation's pictures."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def draw_umaps(vectors: Mapping[str, np.ndarray], chains: pl.DataFrame, path: Pa
     for row, (method, matrix) in zip(
         figure.subplots(len(vectors), 2 + labelled, squeeze=False), vectors.items(), strict=True
     ):
-        points = UMAP(min_dist=0.6, random_state=0, n_jobs=1).fit_transform(matrix)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About its own use of scikit-learn.
+            points = UMAP(min_dist=0.6, random_state=0, n_jobs=1).fit_transform(matrix)
         _categories(row[0], points, chains["v_call"])
         figure.colorbar(row[1].scatter(*points.T, s=3, c=chains["mutations"].to_numpy(), vmax=20), ax=row[1])
         if labelled:

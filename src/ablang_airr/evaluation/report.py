@@ -57,7 +57,7 @@ def evaluate(
     corpus: pl.DataFrame, model: Model, others: Models, part: str, size: int, folder: Path, progress: Progress
 ) -> pl.DataFrame:
     """Write `results.tsv`, `report.md` and the figures to a folder, and return the results. See `PARTS`."""
-    chains = whole_chains(corpus.filter(pl.col("chain").is_in(list(model.weights))))
+    chains = whole_chains(corpus.filter(pl.col("chain").is_in(model.chains)))
     by_kind = some(chains, len(chains)).partition_by("species", "chain", as_dict=True)
     groups = {key: by_kind[key] for key in sorted(by_kind) if by_kind[key]["sequence_aa"].n_unique() >= FEWEST_CHAINS}
     if not groups:

@@ -42,9 +42,7 @@ def read_airr(path: Source | Sequence[Source], *, donor: str | None = None) -> a
     paths = {
         index: Path(source).expanduser() for index, source in enumerate(sources) if isinstance(source, str | PathLike)
     }
-    labels = dict(zip(paths, read.file_labels(list(paths.values())), strict=True))
-    if len(sources) == 1:
-        labels = {index: read.lone_label(path) for index, path in paths.items()}
+    labels = dict(zip(paths, read.source_labels(list(paths.values()), len(sources) > 1), strict=True))
     tables = []
     for index, source in enumerate(sources):
         if isinstance(source, pd.DataFrame | pl.DataFrame):
@@ -52,7 +50,7 @@ def read_airr(path: Source | Sequence[Source], *, donor: str | None = None) -> a
             read.require_chains(table.columns, "the table")
         else:
             table = pl.concat(read.read_blocks(paths[index]))
-        table = standard.complete_for_scirpy(standard.standardise(table))
+        table = standard.for_scirpy(table)
         named = index in labels or len(sources) > 1
         tables.append(
             read.with_source(table, labels.get(index, f"table_{index + 1}"), len(sources) > 1) if named else table

@@ -1,4 +1,4 @@
-"""Checkpoint folders, in our layout (`model.safetensors`) or the published one (`amodel.pt`)."""
+"""Checkpoint folders, in our layout (`model.safetensors`) or a published one (`amodel.pt`; paired, `model.pt`)."""
 
 import hashlib
 import json
@@ -12,45 +12,21 @@ from safetensors import SafetensorError
 
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
-from ablang_airr.model.network import GELU_FORMS, AbLang, Shape
+from ablang_airr.model.layers import GELU_FORMS
+from ablang_airr.model.network import AbLang, Shape
+from ablang_airr.model.paired import AbLang2, PairedShape
+from ablang_airr.model.published_names import from_published, to_published
 from ablang_airr.model.tokens import PAD, VOCABULARY
 
 FORMAT_VERSION = 1
-CHAINS = ("heavy", "light")
-OUR_WEIGHTS, PUBLISHED_WEIGHTS = "model.safetensors", "amodel.pt"
+CHAINS, PAIRED = ("heavy", "light"), "paired"
+OUR_WEIGHTS, PUBLISHED_WEIGHTS, PAIRED_WEIGHTS = "model.safetensors", "amodel.pt", "model.pt"
 
-State = dict[str, torch.Tensor]
-
-# Our module, and the published modules that are stacked to make it.
-_MODULES = {
-    "rep.tokens": ["AbRep.AbEmbeddings.AAEmbeddings"],
-    "rep.positions": ["AbRep.AbEmbeddings.PositionEmbeddings"],
-    "rep.norm": ["AbRep.AbEmbeddings.LayerNorm"],
-    "head.dense": ["AbHead.dense"],
-    "head.norm": ["AbHead.layer_norm"],
-    "head.decoder": ["AbHead.decoder"],
-}
-_BLOCK_MODULES = {
-    "qkv": [f"MultiHeadAttention.Attention.{part}_proj" for part in "qkv"],
-    "mix": ["MultiHeadAttention.Attention.out_proj"],
-    "attention_norm": ["MHALayerNorm"],
-    "expand": ["IntermediateLayer.expand_dense"],
-    "contract": ["IntermediateLayer.dense_dense"],
-    "output_norm": ["IntermediateLayer.LayerNorm"],
-}
-_DUPLICATE_BIAS = "AbHead.bias"
-
-
-def _published_names(name: str) -> list[str]:
-    module, tensor = name.rsplit(".", 1)
-    if module in _MODULES:
-        return [f"{theirs}.{tensor}" for theirs in _MODULES[module]]
-    _, _, layer, part = module.split(".")
-    return [f"AbRep.EncoderBlocks.Layers.{layer}.{theirs}.{tensor}" for theirs in _BLOCK_MODULES[part]]
+Network = AbLang | AbLang2
 
 
 def find_checkpoints(folder: Path) -> dict[str, Path]:
-    """Return the weights file of each chain that a model folder holds."""
+    """Return the weights file of each chain that a model folder holds, or else that of its paired network."""
     found = {}
     for chain in CHAINS:
         subfolders = sorted(path for path in folder.iterdir() if path.is_dir() and path.name.lower().endswith(chain))
@@ -61,9 +37,13 @@ def find_checkpoints(folder: Path) -> dict[str, Path]:
             if not files:
                 raise InputError(f"{subfolder}: holds neither {OUR_WEIGHTS} nor {PUBLISHED_WEIGHTS}")
             found[chain] = files[0]
-    if not found:
-        raise InputError(f"{folder}: no subfolder's name ends in 'heavy' or 'light'; give the folder that holds them")
-    return found
+    paired = [*folder.glob(PAIRED_WEIGHTS), *folder.glob(f"*{PAIRED}/{PAIRED_WEIGHTS}")]
+    if not found and len(paired) != 1:
+        raise InputError(
+            f"{folder}: no subfolder's name ends in 'heavy' or 'light', nor is there one paired {PAIRED_WEIGHTS}; "
+            "give the folder that holds them"
+        )
+    return found or {PAIRED: paired[0]}
 
 
 def weights_digest(weights: Path) -> str:
@@ -72,34 +52,36 @@ def weights_digest(weights: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_shape(weights: Path) -> Shape:
+def read_shape(weights: Path) -> Shape | PairedShape:
     """Read the sizes stored beside a weights file, and refuse a foreign vocabulary."""
     path, vocabulary = weights.with_name("hparams.json"), weights.with_name("vocab.json")
+    kind = PairedShape if weights.name == PAIRED_WEIGHTS else Shape
     try:
         hparams = json.loads(path.read_bytes())
-        shape = Shape(**{name: type(usual)(hparams[name]) for name, usual in asdict(Shape()).items()})
-        same_tokens = not vocabulary.exists() or json.loads(vocabulary.read_bytes()) == VOCABULARY
+        shape = kind(**{name: type(usual)(hparams[name]) for name, usual in asdict(kind()).items()})
+        same_tokens = (
+            kind is PairedShape or not vocabulary.exists() or json.loads(vocabulary.read_bytes()) == VOCABULARY
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: not a readable AbLang description ({error!r}); copy the checkpoint again") from error
     if hparams.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(f"{path}: written by a newer ablang_airr; upgrade it")
-    if not same_tokens or shape.hidden_act not in GELU_FORMS:
+    if not same_tokens or not (shape.hidden_act in GELU_FORMS if isinstance(shape, Shape) else shape.a_fn == "swiglu"):
         raise InputError(f"{path.parent}: its vocabulary or activation is not AbLang's")
     return shape
 
 
-def read_network(weights: Path, dropout: float = 0.0) -> AbLang:
+def read_network(weights: Path, dropout: float = 0.0) -> Network:
     """Load a network in float32. Only tensors are ever unpickled."""
+    shape = read_shape(weights)
     with torch.device("meta"):
-        network = AbLang(read_shape(weights), dropout)
+        network = AbLang(shape, dropout) if isinstance(shape, Shape) else AbLang2(shape)
     try:
         if weights.name == OUR_WEIGHTS:
             state = safetensors.torch.load_file(weights)
         else:
             theirs = torch.load(weights, map_location="cpu", weights_only=True)
-            theirs.pop(_DUPLICATE_BIAS, None)
-            state = {name: torch.cat([*map(theirs.pop, _published_names(name))]) for name in network.state_dict()}
-            state |= theirs  # Left-overs fail the strict load.
+            state = from_published(theirs, list(network.state_dict()), paired=isinstance(network, AbLang2))
         network.load_state_dict(state, assign=True)
     except pickle.UnpicklingError as error:
         raise InputError(f"{weights}: damaged, or holds more than tensors; copy the checkpoint again") from error
@@ -109,6 +91,14 @@ def read_network(weights: Path, dropout: float = 0.0) -> AbLang:
     if not all(parameter.sum().isfinite() for parameter in network.parameters()):
         raise InputError(f"{weights}: holds weights that are not numbers; copy or train it again")
     return network.float().eval()
+
+
+def read_single_network(weights: Path, dropout: float = 0.0) -> AbLang:
+    """Load the network of one kind of chain, to train or export it."""
+    network = read_network(weights, dropout)
+    if not isinstance(network, AbLang):
+        raise InputError(f"{weights}: is a paired model, which can be neither trained nor exported here")
+    return network
 
 
 def write_network(network: AbLang, folder: Path, *, published_layout: bool = False) -> None:
@@ -122,17 +112,9 @@ def write_network(network: AbLang, folder: Path, *, published_layout: bool = Fal
     _write_json(hparams, folder / "hparams.json")
     with atomic_path(folder / (PUBLISHED_WEIGHTS if published_layout else OUR_WEIGHTS)) as draft:
         if published_layout:
-            torch.save(_to_published(state), draft)
+            torch.save(to_published(state), draft)
         else:
             draft.write_bytes(safetensors.torch.save(state))
-
-
-def _to_published(state: State) -> State:
-    theirs = {_DUPLICATE_BIAS: state["head.decoder.bias"]}
-    for name, tensor in state.items():
-        names = _published_names(name)
-        theirs |= {part_name: part.clone() for part_name, part in zip(names, tensor.chunk(len(names)), strict=True)}
-    return theirs
 
 
 def _write_json(content: object, path: Path) -> None:

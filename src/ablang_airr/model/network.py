@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ablang_airr.model.layers import Attention, Dense
 from ablang_airr.model.tokens import VOCABULARY, Batch
 
 
@@ -27,29 +26,14 @@ class Shape:
         return self.max_position_embeddings - 3
 
 
-GELU_FORMS = {"gelu": "none", "gelu_new": "tanh", "gelu_fast": "tanh"}
-
-
-class Dense(nn.Linear):
-    """A linear layer with its activation, so that inference can swap both for one fused kernel."""
-
-    def __init__(self, inputs: int, outputs: int, activation: str | None = None) -> None:
-        super().__init__(inputs, outputs)
-        self.gelu_form = GELU_FORMS[activation] if activation else None
-
-    def forward(self, x: Tensor) -> Tensor:
-        y = super().forward(x.to(self.weight.dtype))
-        return functional.gelu(y, approximate=self.gelu_form) if self.gelu_form else y
-
-
 class Block(nn.Module):
     """One post-norm transformer block."""
 
     def __init__(self, shape: Shape, dropout: float) -> None:
         super().__init__()
         width = shape.hidden_size
-        self.heads = shape.num_attention_heads
         self.qkv = Dense(width, 3 * width)
+        self.attention = Attention(shape.num_attention_heads, (width // shape.num_attention_heads) ** -0.5, dropout)
         self.mix = Dense(width, width)
         self.attention_norm = nn.LayerNorm(width, shape.layer_norm_eps)
         self.expand = Dense(width, shape.intermediate_size, shape.hidden_act)
@@ -57,21 +41,8 @@ class Block(nn.Module):
         self.output_norm = nn.LayerNorm(width, shape.layer_norm_eps)
         self.dropout = nn.Dropout(dropout)
 
-    def attend(self, run: Tensor) -> Tensor:
-        by_head = run.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if run.is_cpu and (self.training or run.dtype == torch.bfloat16):
-            # On a CPU the fused kernel takes twice as long in bfloat16, and is slower still to differentiate.
-            query, key, value = by_head.contiguous()
-            attended = self.dropout((key @ (query * query.shape[-1] ** -0.5).mT).softmax(-2)).mT @ value
-        else:
-            dropout = self.dropout.p if self.training else 0.0
-            attended = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2], dropout_p=dropout)
-        return attended.transpose(1, 2).flatten(2).flatten(0, 1)
-
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        attended = [self.attend(run) for run in batch.by_run(self.qkv(x))]
-        mixed = self.mix(torch.cat(attended) if len(attended) > 1 else attended[0])
-        x = self.attention_norm(x + self.dropout(mixed))
+    def forward(self, x: Tensor, batch: Batch, rows: Tensor | slice = slice(None)) -> Tensor:
+        x = self.attention_norm(x[rows] + self.dropout(self.mix(self.attention(self.qkv(x), batch)[rows])))
         return self.output_norm(x + self.dropout(self.contract(self.expand(x))))
 
 
@@ -86,11 +57,12 @@ class AbRep(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.blocks = nn.ModuleList(Block(shape, dropout) for _ in range(shape.num_hidden_layers))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch, rows: Tensor | slice = slice(None)) -> Tensor:
+        """Return the res-codings of `rows`; the last block works on those alone."""
         x = self.dropout(self.norm(self.tokens(batch.tokens) + self.positions(batch.positions)))
-        for block in self.blocks:
+        for block in self.blocks[:-1]:
             x = block(x, batch)
-        return x
+        return self.blocks[-1](x, batch, rows)
 
 
 class AbHead(nn.Module):
@@ -114,3 +86,7 @@ class AbLang(nn.Module):
         self.shape = shape
         self.rep = AbRep(shape, dropout)
         self.head = AbHead(shape)
+
+    def seq_codings(self, batch: Batch) -> Tensor:
+        """Average over the residues, without the brackets."""
+        return batch.mean_over_residues(self.rep(batch))

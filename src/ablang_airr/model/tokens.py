@@ -7,30 +7,26 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from ablang_airr.errors import InputError
 from ablang_airr.letters import ALPHABET
 
 VOCABULARY = {token: index for index, token in enumerate(f"<{ALPHABET}->*")}
-START, PAD, END, MASK = (VOCABULARY[token] for token in "<->*")
+PAIRED_VOCABULARY = {token: index for index, token in enumerate([*VOCABULARY, "X", "|"])}
+START, PAD, END, MASK, BAR = (PAIRED_VOCABULARY[token] for token in "<->*|")
 RESIDUES = slice(1, 21)
 
-_NOT_A_RESIDUE = 255
-_TOKEN_OF_BYTE = np.full(256, _NOT_A_RESIDUE, np.uint8)
-for _letter in ALPHABET + "*X":
-    _TOKEN_OF_BYTE[[ord(_letter), ord(_letter.lower())]] = VOCABULARY.get(_letter, MASK)
+_TOKEN_OF_BYTE = np.full(256, MASK, np.uint8)
+for _letter in f"{ALPHABET}<>|":
+    _TOKEN_OF_BYTE[[ord(_letter), ord(_letter.lower())]] = PAIRED_VOCABULARY[_letter]
 
 
-def encode(sequences: Sequence[str]) -> np.ndarray:
-    """Return the residue tokens of all sequences, end to end. `*` and `X` become the mask."""
-    tokens = _TOKEN_OF_BYTE[np.frombuffer("".join(sequences).encode("ascii", "replace"), np.uint8)]
-    if (tokens == _NOT_A_RESIDUE).any():
-        offset = int((tokens == _NOT_A_RESIDUE).argmax())
-        index = int(np.searchsorted(np.cumsum([len(s) for s in sequences]), offset, side="right"))
-        raise InputError(
-            f"sequence {sequences[index]!r} holds {''.join(sequences)[offset]!r}: "
-            "use the 20 amino-acid letters, and X or * for an unknown residue"
-        )
-    return tokens
+def encode(texts: Sequence[str]) -> np.ndarray:
+    """Return the tokens of all texts, end to end. What is neither a residue nor a bracket becomes the mask."""
+    return _TOKEN_OF_BYTE[np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8)]
+
+
+def is_residue(tokens: np.ndarray) -> np.ndarray:
+    """Flag the tokens that stand for a residue, known or not."""
+    return (tokens != START) & (tokens != END) & (tokens != BAR)
 
 
 @dataclass(frozen=True)
@@ -40,23 +36,28 @@ class Batch:
     tokens: torch.Tensor
     positions: torch.Tensor
     residue_rows: torch.Tensor
-    """The rows that hold residues, not `<` or `>`."""
+    """The rows that hold residues, not `<`, `>` or `|`."""
     runs: list[tuple[int, int]]
     """How many chains in a row have how many tokens."""
+
+    @classmethod
+    def of(cls, tokens: np.ndarray, sizes: np.ndarray, device: torch.device) -> "Batch":
+        """Take chains that have their brackets already."""
+        positions = np.arange(1, len(tokens) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        runs = [(len(list(run)), size) for size, run in groupby(sizes.tolist())]
+        arrays = (tokens.astype(np.int64), positions, np.flatnonzero(is_residue(tokens)))
+        on_device = [torch.from_numpy(array).to(device) for array in arrays]
+        return cls(on_device[0], on_device[1], on_device[2], runs)
 
     @classmethod
     def pack(cls, residues: np.ndarray, lengths: np.ndarray, device: torch.device) -> "Batch":
         """Bracket each chain of `residues` with `<` and `>`."""
         sizes = lengths.astype(np.int64) + 2
         ends = np.cumsum(sizes)
-        positions = np.arange(1, ends[-1] + 1) - np.repeat(ends - sizes, sizes)
-        tokens = np.full(ends[-1], MASK, np.int64)
+        tokens = np.full(ends[-1], MASK, np.uint8)
         tokens[ends - sizes], tokens[ends - 1] = START, END
-        residue_rows = np.flatnonzero(tokens == MASK)
-        tokens[residue_rows] = residues
-        runs = [(len(list(run)), size) for size, run in groupby(sizes.tolist())]
-        on_device = [torch.from_numpy(array).to(device) for array in (tokens, positions, residue_rows)]
-        return cls(on_device[0], on_device[1], on_device[2], runs)
+        tokens[tokens == MASK] = residues
+        return cls.of(tokens, sizes, device)
 
     def by_run(self, rows: torch.Tensor) -> list[torch.Tensor]:
         """Cut one row per token into a (chains, tokens, ...) view per run."""
@@ -64,5 +65,5 @@ class Batch:
         return [part.unflatten(0, run) for part, run in zip(parts, self.runs, strict=True)]
 
     def mean_over_residues(self, rows: torch.Tensor) -> torch.Tensor:
-        """Pool res-codings into one seq-coding per chain."""
+        """Pool the res-codings of single chains into one seq-coding each."""
         return torch.cat([run[:, 1:-1].mean(1) for run in self.by_run(rows)])

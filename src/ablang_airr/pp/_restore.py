@@ -3,6 +3,7 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from ablang_airr.bars import progress_bars
 from ablang_airr.cells.jobs import restore_repertoire
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
@@ -67,7 +68,9 @@ def restore(
     repertoire = Repertoire(adata, airr_mod, airr_key)
     if not inplace and adata.isbacked:
         raise InputError("a backed object cannot be copied; use inplace=True, which leaves its file as it is")
-    restored = restore_repertoire(repertoire, load_model(model, device=device, precision=precision), options)
+    loaded = load_model(model, device=device, precision=precision)
+    with progress_bars() as progress:
+        restored = restore_repertoire(repertoire, loaded, options, progress)
     logger.info("\n".join(describe_restoration(restored.record)))
     if inplace:
         restored.store(repertoire)

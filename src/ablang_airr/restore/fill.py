@@ -15,6 +15,7 @@ from ablang_airr.restore.gaps import Gaps
 from ablang_airr.restore.germline import germline_probabilities, looks_unmutated, mutation_load
 from ablang_airr.restore.language_model import model_probabilities
 from ablang_airr.restore.lineage import inherited_probabilities
+from ablang_airr.restore.links import Links
 from ablang_airr.restore.options import Options
 
 if TYPE_CHECKING:
@@ -23,32 +24,23 @@ if TYPE_CHECKING:
 _DIGITS = 4
 
 
-def gather_evidence(
-    gaps: Gaps, reference: Reference, model: "Model", relatives: np.ndarray, observed: np.ndarray, options: Options
-) -> rule.Evidence:
+def gather_evidence(gaps: Gaps, reference: Reference, model: "Model", links: Links, options: Options) -> rule.Evidence:
     """Ask each kind of evidence that the options allow."""
     silent = np.full((len(gaps), UNKNOWN), np.nan, np.float32)
     codon = codon_likelihoods(gaps, reference) if "codon" in options.evidence else silent
     undecided = (codon > 0).sum(1) != 1
     return rule.Evidence(
-        model=model_probabilities(gaps, model, undecided) if "model" in options.evidence else silent,
+        model=model_probabilities(gaps, model, undecided, links) if "model" in options.evidence else silent,
         germline=germline_probabilities(gaps, reference) if "germline" in options.evidence else silent,
         codon=codon,
-        lineage=inherited_probabilities(gaps, relatives, observed),
+        lineage=inherited_probabilities(gaps, links.relatives, links.observed),
         mutation_load=mutation_load(gaps),
         unmutated=looks_unmutated(gaps, reference),
     )
 
 
-def fill(
-    domains: Domains,
-    reference: Reference,
-    model: "Model",
-    relatives: np.ndarray,
-    observed: np.ndarray,
-    options: Options,
-) -> pl.DataFrame:
-    """Return the added fields of each row. `relatives` points into `observed`; see `clones`."""
+def fill(domains: Domains, reference: Reference, model: "Model", links: Links, options: Options) -> pl.DataFrame:
+    """Return the added fields of each row."""
     usable = np.flatnonzero(domains.outcome <= Outcome.from_calls)
     outcomes = pl.DataFrame({"outcome": np.array([outcome.name for outcome in Outcome])[domains.outcome]})
     domains = domains[usable]
@@ -57,7 +49,7 @@ def fill(
         domains.clipped[:] = False
     germline = domains.germline(reference)
     gaps = Gaps.of(domains, germline)
-    evidence = gather_evidence(gaps, reference, model, relatives[usable], observed, options)
+    evidence = gather_evidence(gaps, reference, model, links[usable], options)
     weights = rule.fitted_weights()
     probabilities = rule.combine(evidence, weights)
     from_calls = domains.outcome == Outcome.from_calls
@@ -80,7 +72,6 @@ def fill(
         }
     )
     own = domains.observed
-    compared, mutated = domains.v_comparison(germline)
     confidence = rule.whole_domain(evidence, gaps.rows, probability, len(domains), weights) * domains.length_probability
     answers = pl.DataFrame(
         {
@@ -91,7 +82,7 @@ def fill(
             "germline_fill_aa": pl.Series(from_codes(np.where(own == UNKNOWN, germline, own)), dtype=pl.String),
             "germline_fill_v_call": reference.v.table["allele"].gather(domains.v_alleles[:, 0]),
             "germline_fill_j_call": reference.j.table["allele"].gather(domains.j_alleles[:, 0]),
-            "germline_fill_identity": np.where(from_calls, np.nan, 1 - mutated.sum(1) / compared.sum(1).clip(1)),
+            "germline_fill_identity": np.where(from_calls, np.nan, gaps.comparison.identity),
         }
     )
     return _fields(outcomes, answers, fills)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ablang_airr.domain.domains import Domains
+from ablang_airr.domain.domains import Comparison, Domains
 from ablang_airr.letters import UNKNOWN
 
 
@@ -14,13 +14,14 @@ class Gaps:
 
     domains: Domains
     germline: np.ndarray
+    comparison: Comparison
     rows: np.ndarray
     places: np.ndarray
 
     @classmethod
     def of(cls, domains: Domains, germline: np.ndarray) -> "Gaps":
         """List the gaps."""
-        return cls(domains, germline, *np.nonzero(domains.residues == UNKNOWN))
+        return cls(domains, germline, domains.v_comparison(germline), *np.nonzero(domains.residues == UNKNOWN))
 
     def __len__(self) -> int:
         return len(self.rows)

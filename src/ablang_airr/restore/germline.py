@@ -14,8 +14,8 @@ _USUAL_LOAD, _PRIOR_RESIDUES = 0.06, 12
 
 def mutation_load(gaps: Gaps) -> np.ndarray:
     """Estimate each gap's chain's share of mutated V residues."""
-    compared, mutated = gaps.domains.v_comparison(gaps.germline)
-    return ((mutated.sum(1) + _USUAL_LOAD * _PRIOR_RESIDUES) / (compared.sum(1) + _PRIOR_RESIDUES))[gaps.rows]
+    compared, mutated = gaps.comparison.compared, gaps.comparison.mutated
+    return ((mutated + _USUAL_LOAD * _PRIOR_RESIDUES) / (compared + _PRIOR_RESIDUES))[gaps.rows]
 
 
 def looks_unmutated(gaps: Gaps, reference: Reference) -> np.ndarray:
@@ -23,9 +23,9 @@ def looks_unmutated(gaps: Gaps, reference: Reference) -> np.ndarray:
 
     What follows from that was fitted on human reads, and makes mouse chains overconfident.
     """
-    compared, mutated = gaps.domains.v_comparison(gaps.germline)
+    compared, mutated = gaps.comparison.compared, gaps.comparison.mutated
     human = reference.v.species[gaps.domains.v_alleles[:, 0]] == "human"
-    return (human & (compared.sum(1) >= FEWEST_KNOWN) & (mutated.sum(1) == 0))[gaps.rows]
+    return (human & (compared >= FEWEST_KNOWN) & (mutated == 0))[gaps.rows]
 
 
 def germline_probabilities(gaps: Gaps, reference: Reference) -> np.ndarray:

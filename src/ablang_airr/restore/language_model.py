@@ -7,22 +7,34 @@ import numpy as np
 from ablang_airr.domain.domains import Outcome
 from ablang_airr.letters import UNKNOWN, from_codes
 from ablang_airr.restore.gaps import Gaps
+from ablang_airr.restore.links import NOBODY, Links
 
 if TYPE_CHECKING:
     from ablang_airr.model.engine import Model
 
 
-def model_probabilities(gaps: Gaps, model: "Model", undecided: np.ndarray) -> np.ndarray:
+def _beside_partners(texts: list[str], links: Links, model: "Model", chain: str) -> list[np.ndarray]:
+    """Let a paired model see the cell's other chain, as it was observed."""
+    known = (links.partners != NOBODY).tolist()
+    partners = [text * has for text, has in zip(from_codes(links.observed[links.partners]), known, strict=True)]
+    pairs = list(zip(texts, partners, strict=True) if chain == "heavy" else zip(partners, texts, strict=True))
+    arrays = zip(model.gap_likelihoods(pairs, "paired"), pairs, strict=True)
+    return [np.split(array, [heavy.count("X")])[chain == "light"] for array, (heavy, _) in arrays]
+
+
+def model_probabilities(gaps: Gaps, model: "Model", undecided: np.ndarray, links: Links) -> np.ndarray:
     """Return P(residue) for each gap of the chains with an undecided one; NaN where the model cannot be used."""
     domains = gaps.domains
     probabilities = np.full((len(gaps), UNKNOWN), np.nan, np.float32)
     wanted = np.bincount(gaps.rows, undecided, len(domains)).astype(bool) & (domains.outcome == Outcome.found)
     lengths = domains.lengths
-    for chain in model.weights:
+    for chain in model.chains:
         chosen = wanted & ((domains.locus == 0) == (chain == "heavy")) & (lengths <= model.shape(chain).max_residues)
-        if chosen.any():
-            by_residue = np.concatenate(model.likelihoods(from_codes(domains.residues[chosen]), chain))
-            starts = np.cumsum(lengths * chosen) - lengths
-            here = chosen[gaps.rows]
-            probabilities[here] = by_residue[starts[gaps.rows[here]] + gaps.places[here]]
+        if len(rows := np.flatnonzero(chosen)):
+            texts = from_codes(domains.residues[rows])
+            probabilities[chosen[gaps.rows]] = np.concatenate(
+                _beside_partners(texts, links[rows], model, chain)
+                if model.is_paired
+                else model.gap_likelihoods(texts, chain)
+            )
     return probabilities

@@ -8,6 +8,7 @@ from ablang_airr.errors import InputError
 
 EVIDENCE = ("read", "codon", "lineage", "model", "germline")
 """Their first letters are those of `restore_evidence`."""
+SHARD_ROWS = 32_768
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,29 @@
 """Read a restored table's fields back: the filled residues one by one, and the mutations among the observed ones."""
 
+import numpy as np
 import polars as pl
 
 from ablang_airr.domain.domains import Domains, Outcome
 from ablang_airr.domain.find import search
-from ablang_airr.domain.numbering import imgt_positions
+from ablang_airr.domain.numbering import imgt_positions, region_of
 from ablang_airr.domain.reference import Reference
 from ablang_airr.domain.sources import CERTAIN
-from ablang_airr.domain.template import NO_SLOT, REGION_STARTS, V_SLOTS
+from ablang_airr.domain.template import NO_SLOT, V_SLOTS, WIDTH
 from ablang_airr.errors import InputError
-from ablang_airr.letters import UNKNOWN, between
+from ablang_airr.letters import UNKNOWN, between, from_codes, to_codes
 from ablang_airr.restore.options import EVIDENCE
 
 FIELDS = (
     *("sequence_id", "sequence_aa_restored", "restore_status", "restore_positions", "restore_evidence"),
-    *("restore_probabilities", "germline_fill_aa", "germline_fill_v_call", "germline_fill_j_call"),
+    *(
+        "restore_probabilities",
+        "restore_confidence",
+        "germline_fill_aa",
+        "germline_fill_v_call",
+        "germline_fill_j_call",
+    ),
 )
+_ROWS_AT_ONCE = 50_000
 
 
 def checked(table: pl.DataFrame) -> pl.DataFrame:
@@ -46,30 +54,55 @@ def filled_places(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def region_of(position: pl.Expr) -> pl.Expr:
-    """AIRR's name for the region of an IMGT position."""
-    starts = pl.Series(REGION_STARTS.values(), dtype=pl.Float64)
-    return pl.lit(pl.Series(list(REGION_STARTS))).gather(
-        pl.lit(starts).search_sorted(position.cast(pl.Float64), "right").clip(1) - 1
+def positions_of(table: pl.DataFrame, reference: Reference) -> list[tuple[str, ...]]:
+    """Return the IMGT position of each residue of each restored domain."""
+    blocks = (
+        imgt_positions(number_restored(block, reference), reference) for block in table.iter_slices(_ROWS_AT_ONCE)
     )
+    return [positions for block in blocks for positions in block]
+
+
+def _with_fills_hidden(residues: np.ndarray, table: pl.DataFrame) -> np.ndarray:
+    filled = filled_places(table)
+    residues[filled["index"].to_numpy(), filled["position"].to_numpy() - 1] = UNKNOWN
+    return residues
+
+
+def observed(table: pl.DataFrame) -> pl.Series:
+    """Return the restored domains with `X` for each filled residue."""
+    residues = to_codes(table["sequence_aa_restored"].to_list(), WIDTH)
+    return pl.Series(from_codes(_with_fills_hidden(residues, table)), dtype=pl.String)
+
+
+def reverted(table: pl.DataFrame, reference: Reference) -> pl.Series:
+    """Return the restored domains with each observed mutation outside CDR3 undone."""
+    domains, restored = number_restored(table, reference), to_codes(table["sequence_aa_restored"].to_list(), WIDTH)
+    germline, in_cdr3 = (
+        domains.germline(reference),
+        between(domains.cys + 1, domains.cys + 1 + domains.cdr3_length, WIDTH),
+    )
+    undone = (_with_fills_hidden(restored.copy(), table) < UNKNOWN) & (germline < UNKNOWN) & ~in_cdr3
+    undone &= (domains.residues == restored).all(1, keepdims=True)
+    return pl.Series(from_codes(np.where(undone, germline, restored)), dtype=pl.String)
 
 
 def filled_residues(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     """Return one row per filled residue of a `checked` table."""
     table = table.filter(pl.col("restore_evidence").str.len_bytes() > 0)
-    numbers = imgt_positions(number_restored(table, reference), reference)
+    numbers = positions_of(table, reference)
     filled = filled_places(table)
     pairs = zip(filled["index"], filled["position"], strict=True)
     imgt = pl.Series(
         [numbers[index][place - 1] if place <= len(numbers[index]) else None for index, place in pairs], dtype=pl.String
     )
+    regions = {position: region_of(position) for position in imgt.drop_nulls().unique()}
     return filled.with_columns(imgt_position=imgt).select(
         "row",
         "sequence_id",
         pl.col("germline_fill_v_call").str.head(3).alias("locus"),
         "position",
         "imgt_position",
-        region_of(pl.col("imgt_position")).alias("region"),
+        pl.col("imgt_position").replace_strict(regions, default=None, return_dtype=pl.String).alias("region"),
         pl.col("sequence_aa_restored").str.slice(pl.col("position") - 1, 1).alias("residue"),
         "probability",
         pl.col("evidence").replace_strict({kind[0]: kind for kind in EVIDENCE}, return_dtype=pl.String),
@@ -79,14 +112,19 @@ def filled_residues(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
 
 def count_mutations(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     """Compare the observed residues of a `checked` table with their germline V, over IMGT 1-104."""
-    domains, filled = number_restored(table, reference), filled_places(table)
-    domains.residues[filled["index"].to_numpy(), filled["position"].to_numpy() - 1] = UNKNOWN
-    compared, mutated = domains.v_comparison(domains.germline(reference))
+    domains = number_restored(table, reference)
+    _with_fills_hidden(domains.residues, table)
+    comparison = domains.v_comparison(domains.germline(reference))
     on_v = between(0, domains.cys + 1, domains.slots.shape[1])
     n_inserted = (on_v & (domains.slots == NO_SLOT)).sum(1)
     n_deleted = V_SLOTS - reference.v.first_slot[domains.v_alleles[:, 0]] - (domains.slots < V_SLOTS).sum(1)
     counts = pl.DataFrame(
-        {"substitutions": mutated.sum(1), "compared": compared.sum(1), "inserted": n_inserted, "deleted": n_deleted}
+        {
+            "substitutions": comparison.mutated,
+            "compared": comparison.compared,
+            "inserted": n_inserted,
+            "deleted": n_deleted,
+        }
     )
     sequenced = table["restore_status"].is_in(["complete", "restored"]) & pl.Series(domains.outcome == Outcome.found)
     return counts.select(

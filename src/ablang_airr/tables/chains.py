@@ -5,7 +5,7 @@ import polars as pl
 from ablang_airr.domain.sources import FIELDS
 from ablang_airr.errors import InputError
 from ablang_airr.tables import values
-from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS, SOURCE, USED, airr_names
+from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS, SOURCE, USED, airr_names, plain
 from ablang_airr.tables.donors import donor_column, named_label, stated_label
 from ablang_airr.text_files import LONGEST_VALUE
 
@@ -28,6 +28,17 @@ def used_columns(table: pl.DataFrame) -> pl.DataFrame:
             raise InputError(f"column {source[ours]!r} holds lists or objects; it must hold one text per row")
     nothing = pl.repeat(None, len(table), dtype=pl.String)
     return table.select((values.text(pl.col(source[name])) if name in source else nothing).alias(name) for name in USED)
+
+
+def sample_labels(table: pl.DataFrame, column: str | None = None) -> pl.Series:
+    """Label each row for a plot: by a named column; else by its sample, donor or input file."""
+    if column:
+        if not (matches := [name for name in table.columns if plain(name) == plain(column)]):
+            raise InputError(f"no obs column or chain field is named {column!r}")
+        return table.select(values.text(pl.col(matches[0])).fill_null("unlabelled")).to_series()
+    # The mark of a lone file's folder means nothing to a reader.
+    source = pl.col(SOURCE).str.replace(r"@[0-9a-f]{6}$", "")
+    return used_columns(table).select(pl.coalesce(*SAMPLE_COLUMNS, *DONOR_COLUMNS, source, pl.lit("all"))).to_series()
 
 
 def cell_scope() -> list[pl.Expr]:

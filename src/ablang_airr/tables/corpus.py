@@ -16,7 +16,6 @@ def corpus_rows(table: pl.DataFrame, source: str) -> pl.DataFrame:
     """Return the V domains as read, with `X` for all that is missing, and their labels. Broken chains are left out."""
     reference, chains = load_reference(), chain_table(table)
     domains = find_domains(reference, choose_sources(chains))
-    compared, mutated = domains.v_comparison(domains.germline(reference))
     alleles = reference.v.table[domains.v_alleles[:, 0]]
     cell_type = next((table[name] for name in table.columns if plain(name) == "cell_type"), None)
     rows = chains.select(
@@ -26,7 +25,7 @@ def corpus_rows(table: pl.DataFrame, source: str) -> pl.DataFrame:
         source=pl.lit(source),
         donor=pl.col("donor").str.replace("^[^=]+=", ""),
         v_call=alleles["allele"].str.replace(r"\*.*", ""),
-        v_identity_aa=(1 - mutated.sum(1) / compared.sum(1).clip(1)).astype(np.float32),
+        v_identity_aa=domains.v_comparison(domains.germline(reference)).identity.astype(np.float32),
         cell_type=pl.lit(cell_type).cast(pl.String),
     )
     rows = rows.with_columns(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 _AS_TEXT = ("mixed", "mixed-integer", "mixed-integer-float", "categorical", "complex", "period", "interval")
@@ -26,11 +27,24 @@ def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def from_strings(strings: pl.Series) -> pl.DataFrame:
+    """Make a table of plain sequences, in which `*` is an unknown residue and each is a donor of its own."""
+    sequence = pl.lit(strings).cast(pl.String).str.replace_all("*", "X", literal=True)
+    return pl.select(sequence=sequence).with_columns(subject_id=pl.int_range(pl.len()))
+
+
 def categorical(column: pl.Series) -> "pd.Categorical":
     """Convert text to the one pandas type that h5ad stores with missing values, even if all are."""
     import pandas as pd
 
-    return pd.Categorical(column.to_list(), pd.Index(column.drop_nulls().unique().sort().to_list(), dtype=object))
+    categories = column.drop_nulls().unique().sort()
+    codes = (column.rank("dense").cast(pl.Int64) - 1).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(codes, pd.Index(categories.to_list(), dtype=object))
+
+
+def obs_columns(table: pl.DataFrame) -> dict[str, "pd.Categorical | np.ndarray"]:
+    """Convert columns to types that `obs` can store."""
+    return {column.name: categorical(column) if column.dtype == pl.String else column.to_numpy() for column in table}
 
 
 def text_column(column: pl.Series) -> pl.Series:

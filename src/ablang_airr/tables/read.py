@@ -19,8 +19,8 @@ _ROWS_AT_ONCE = 20_000
 
 
 def require_file(path: Path) -> None:
-    """Refuse a path that is not a file."""
-    if not path.is_file():
+    """Refuse a path that is neither a file nor a folder of Parquet shards."""
+    if not (path.is_file() or path.is_dir() and path.suffix.lower() == ".parquet"):
         raise InputError(f"{path}: {'is a folder; name the files in it' if path.is_dir() else 'no such file'}")
 
 
@@ -40,7 +40,10 @@ def _blocks(path: Path) -> Iterator[pl.DataFrame]:
         yield from read_fasta(path, _ROWS_AT_ONCE)
     elif path.suffix.lower() == ".parquet":
         try:
-            scan = pl.scan_parquet(path, glob=False)
+            files = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
+            if not files:
+                raise InputError(f"{path}: the folder holds no Parquet file")
+            scan = pl.scan_parquet(files, glob=False)
             for first in range(0, max(scan.select(pl.len()).collect().item(), 1), _ROWS_AT_ONCE):
                 yield scan.slice(first, _ROWS_AT_ONCE).collect()
         except pl.exceptions.PolarsError as error:
@@ -76,6 +79,11 @@ def file_labels(paths: Sequence[Path]) -> list[str]:
 def lone_label(path: Path) -> str:
     """Name an input that is read alone. Cell Ranger names all samples' files alike, so the folder leaves a mark."""
     return f"{path.name}@{hashlib.sha256(os.fsencode(path.resolve().parent)).hexdigest()[:6]}"
+
+
+def source_labels(paths: Sequence[Path], among_several: bool) -> list[str]:
+    """Name the inputs of an AnnData."""
+    return file_labels(paths) if among_several else [lone_label(path) for path in paths]
 
 
 def with_source(table: pl.DataFrame, label: str, among_several: bool) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Any table of chains under AIRR's names and types, as scirpy and the `airr` package need it."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -29,8 +30,8 @@ def _schema() -> Any:
     return RearrangementSchema
 
 
-def standardise(table: pl.DataFrame) -> pl.DataFrame:
-    """Rename and type the columns, and add AIRR's required ones. Text that fits no type moves to `*_original`."""
+def _typed(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, set[str]]:
+    """Return the table under AIRR's names, the same with its types, and the columns in which a value fits none."""
     schema = _schema()
     renames = airr_names(table.columns, [*schema.properties, *USED])
     table = table.rename(renames | ({"": "unnamed_1"} if "" in table.columns else {}))
@@ -41,11 +42,29 @@ def standardise(table: pl.DataFrame) -> pl.DataFrame:
     casts |= {name: values.number for name in OUR_NUMBERS if name in table.columns}
     casts |= {"locus": values.named_locus, "sequence_id": lambda column: column.cast(pl.String)}
     typed = table.with_columns(cast(pl.col(name)).alias(name) for name, cast in casts.items())
+    misfits = set()
     for name in casts:
         if casts[name] is not values.text and typed[name].null_count() > table[name].null_count():
             given = table.select(values.text(pl.col(name))).to_series()
             if given.null_count() < typed[name].null_count():
-                typed = typed.with_columns(table[name].alias(f"{name}_original"))
+                misfits.add(name)
+    return table, typed, misfits
+
+
+def misfit_columns(table: pl.DataFrame) -> set[str]:
+    """Name the columns that hold a value which fits no AIRR type."""
+    return _typed(table)[2]
+
+
+def standardise(table: pl.DataFrame, misfits: Collection[str] = ()) -> pl.DataFrame:
+    """Rename and type the columns, and add AIRR's required ones.
+
+    A column with a misfit, here or among the `misfits` of the file's other blocks, keeps its text in `*_original`.
+    """
+    table, typed, own = _typed(table)
+    typed = typed.with_columns(
+        table[name].alias(f"{name}_original") for name in table.columns if name in {*own, *misfits}
+    )
     calls = map(pl.col, [name for name in ("j_call", "v_call", "c_call") if name in table.columns])
     return typed.with_columns(locus=pl.coalesce("locus", values.called_locus(*calls)))
 
@@ -56,8 +75,9 @@ def shift_starts(table: pl.DataFrame, by: int) -> pl.DataFrame:
     return table.with_columns(pl.col(name) + by for name in starts if _schema().type(name) == "integer")
 
 
-def complete_for_scirpy(table: pl.DataFrame) -> pl.DataFrame:
-    """Give a standardised table the locus, junction and `productive` that it lacks and its sequences show."""
+def for_scirpy(table: pl.DataFrame, misfits: Collection[str] = ()) -> pl.DataFrame:
+    """Standardise a table, and give it the locus, junction and `productive` that it lacks and its sequences show."""
+    table = standardise(table, misfits)
     # scirpy cannot look up a junction in lower case.
     table = table.with_columns(pl.col("junction", "junction_aa").str.to_uppercase())
     lacking = (

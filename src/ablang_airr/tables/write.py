@@ -30,6 +30,12 @@ def read_record(path: Path) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and "germline_release" in record else None
 
 
+def write_json(content: object, path: Path) -> None:
+    """Write a record or a summary, whole or not at all. What came from an h5ad holds NumPy's types."""
+    with atomic_path(path) as draft:
+        draft.write_text(json.dumps(content, indent=1, default=lambda value: value.tolist()) + "\n")
+
+
 def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str, Any] | None) -> None:
     """Write blocks that share their columns. `record` is read once they are spent, so they may still add to it."""
     name = path.name.lower()
@@ -51,7 +57,7 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str,
                         as_text(block).write_csv(separator="\t", include_header=not index).encode()
                     )
         if record_draft:
-            record_draft.write_text(json.dumps(record, indent=1, default=lambda value: value.tolist()) + "\n")
+            write_json(record, record_draft)
 
 
 def _write_parquet(blocks: Iterable[pl.DataFrame], path: Path) -> None:

@@ -2,5 +2,7 @@
 
 from ablang_airr.tl._embed import embed
 from ablang_airr.tl._mutations import mutations
+from ablang_airr.tl._query import query
+from ablang_airr.tl._score import score
 
-__all__ = ["embed", "mutations"]
+__all__ = ["embed", "mutations", "query", "score"]

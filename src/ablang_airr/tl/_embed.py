@@ -1,8 +1,11 @@
 import logging
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ablang_airr.analysis.embedding import Method
+from ablang_airr.bars import progress_bars
 from ablang_airr.cells.jobs import embed_repertoire
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
@@ -22,6 +25,9 @@ def embed(
     *,
     model: ModelLike = "compact",
     chains: str = "both",
+    pooling: str = "mean",
+    relative: bool = False,
+    germlines: str | PathLike[str] | None = None,
     device: str = "auto",
     precision: str = "auto",
     key_added: str = "X_ablang",
@@ -39,9 +45,18 @@ def embed(
         A name, a folder or a loaded model; see :func:`ablang_airr.load_model`, also for `device` and `precision`.
     chains
         `"both"` (the heavy seq-coding, then the light one), `"heavy"` or `"light"`. A missing chain's block is zero.
+        A paired model gives one vector, from whichever of the chosen chains the cell has.
+    pooling
+        How res-codings become one vector: their `"mean"` or `"sum"`, or the mean over `"cdr3"`, all `"cdrs"` or the
+        `"framework"`.
+    relative
+        Subtract the vector of the same chain with its mutations outside CDR3 undone. Cells then group by how they
+        matured, not by their genes, and unmutated ones are at zero.
+    germlines
+        The FASTA file that restoration was given, if any. Only `relative` needs it.
     key_added
         The key in `obsm`. Without its `X_`, it also starts the names of the `obs` columns: `ablang_chains`,
-        `ablang_status`, `ablang_n_filled`, `ablang_heavy_id`, `ablang_light_id` and `ablang_model`.
+        `ablang_status`, `ablang_n_filled`, `ablang_heavy_id`, `ablang_light_id`, `ablang_model` and `ablang_method`.
     inplace
         If false, leave `adata` as it is and return the embedding.
     airr_mod
@@ -52,9 +67,11 @@ def embed(
     repertoire = Repertoire(adata, airr_mod, airr_key)
     if key_added in (airr_key, "chain_indices", RESTORE_KEY):
         raise InputError(f"key_added={key_added!r} is taken; choose a name such as 'X_ablang'")
-    embedded = embed_repertoire(repertoire, load_model(model, device=device, precision=precision), chains)
+    method, loaded = Method(chains, pooling, relative), load_model(model, device=device, precision=precision)
+    with progress_bars() as progress:
+        embedded = embed_repertoire(repertoire, loaded, method, germlines, progress)
     logger.info("\n".join(describe_embedding(embedded.record)))
     if not inplace:
-        return embedded.vectors
+        return embedded.embedding.vectors
     embedded.store(repertoire, key_added)
     return None

@@ -5,10 +5,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from ablang_airr.analysis.choice import BLOCKS, FIELDS, best_chains, rank_chains
 from ablang_airr.cells.repertoire import Repertoire
-from ablang_airr.embedding import BLOCKS, best_chains, rank_chains
 from ablang_airr.restore import readback
-from ablang_airr.tables.dialects import USED
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -44,13 +43,12 @@ def mutations(
         Where the chains are.
     """
     repertoire = Repertoire(adata, airr_mod, airr_key)
-    table = repertoire.table({*USED, *readback.FIELDS})
-    fields, reference = readback.checked(table), repertoire.reference(germlines)
-    best = best_chains(rank_chains(table, repertoire.cell_of_chain))
+    best = best_chains(rank_chains(repertoire.table(FIELDS), repertoire.cell_of_chain))
+    reference = repertoire.reference(germlines)
     columns = {}
     for chain in BLOCKS["both"]:
         chosen = best.filter(chain=chain)
-        counts = readback.count_mutations(fields[chosen["row"]], reference)
+        counts = readback.count_mutations(chosen, reference)
         for count in counts.with_columns(mutation_rate=pl.col("substitutions") / pl.col("compared")):
             columns[f"{key_added}_{chain}_{count.name}"] = column = np.full(repertoire.adata.n_obs, np.nan)
             column[chosen["cell"].to_numpy()] = count.to_numpy()

@@ -15,7 +15,7 @@ from torch import distributed
 
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
-from ablang_airr.model.checkpoint import read_network, read_shape, weights_digest, write_network
+from ablang_airr.model.checkpoint import read_single_network, weights_digest, write_network
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.training.corpus import Corpus, read_corpus
 from ablang_airr.training.objective import Examples, Objective, new_network, set_offset
@@ -60,7 +60,7 @@ class _Run:
 
     def __init__(self, corpus: Corpus, recipe: Recipe, start_from: Path | None, device: torch.device) -> None:
         torch.manual_seed(recipe.seed)
-        network = read_network(start_from, recipe.dropout) if start_from else new_network(recipe)
+        network = read_single_network(start_from, recipe.dropout) if start_from else new_network(recipe)
         if start_from and recipe.gene_loss:
             set_offset(network, 0.0)
         self.corpus, self.recipe, self.sampler = corpus, recipe, Sampler(corpus, recipe)
@@ -182,7 +182,7 @@ def train(
     if folder.is_dir() and not (folder / STATE).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder}: holds files that training would replace; choose another output folder")
     if start_from:
-        recipe = replace(recipe, shape=read_shape(start_from))
+        recipe = replace(recipe, shape=read_single_network(start_from).shape)
     output.mkdir(parents=True, exist_ok=True)
     with _processes(device) as (place, rank, processes), tempfile.TemporaryFile(dir=output) as spill:
         if recipe.batch_size % recipe.micro_batch or recipe.batch_size < recipe.micro_batch * processes:

@@ -1,0 +1,1 @@
+"""Draw restored chains on matplotlib axes. Knows no AnnData."""

@@ -1,0 +1,1 @@
+"""The quality report of a run, as one HTML file."""
