@@ -305,5 +305,49 @@ def test_the_parsers_only_ever_raise_input_errors(tmp_path_factory, pieces, suff
 
 def test_blocks_join_up(simulated, simulated_file, monkeypatch):
     monkeypatch.setattr(delimited, "_CHARACTERS_AT_ONCE", 3000)
+    monkeypatch.setattr(delimited, "_LINES_ABOVE_HEADER", 2)
     blocks = list(read_blocks(simulated_file))
     assert len(blocks) > 10 and pl.concat(blocks).equals(simulated)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "a",
+                "b",
+                "sequence\tnote\tid",
+                "\t",
+                "\t\t",
+                "\n",
+                "\n",
+                "\r\n",
+                "\r",
+                " ",
+                "#",
+                '"',
+                "\ufeff",
+                "\x1c",
+                "é",
+            ]
+        ),
+        max_size=25,
+    ),
+    st.integers(1, 12),
+)
+def test_the_quick_parser_agrees_with_the_careful_one(tmp_path_factory, pieces, at_once):
+    (path := tmp_path_factory.getbasetemp() / "both.tsv").write_text(
+        "".join(["sequence\tnote\tid\n", *pieces]), newline=""
+    )
+
+    def outcome(**settings):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in (settings | {"_LINES_ABOVE_HEADER": 1}).items():
+                patch.setattr(delimited, name, value)
+            try:
+                return pl.concat(read_blocks(path)).rows()
+            except ab.InputError as error:
+                return str(error)
+
+    assert outcome(_CHARACTERS_AT_ONCE=at_once) == outcome() == outcome(_plain_frame=lambda *arguments: None)

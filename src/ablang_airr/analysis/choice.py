@@ -7,10 +7,11 @@ from ablang_airr.errors import InputError
 from ablang_airr.restore import readback
 from ablang_airr.tables import values
 from ablang_airr.tables.chains import used_columns
-from ablang_airr.tables.dialects import COUNT_COLUMNS, USED
+from ablang_airr.tables.dialects import COUNT_COLUMNS
 
 BLOCKS = {"both": ("heavy", "light"), "heavy": ("heavy",), "light": ("light",)}
-FIELDS = frozenset({*USED, *readback.FIELDS})
+_RANKED_BY = ("sequence_id", "productive", "junction", "junction_aa", *COUNT_COLUMNS)
+FIELDS = frozenset({*_RANKED_BY, *readback.FIELDS})
 """What `rank_chains` reads."""
 _STATUS_ORDER = ("complete", "restored", "from_calls")
 
@@ -40,7 +41,7 @@ def rank_chains(table: pl.DataFrame, cell: np.ndarray) -> pl.DataFrame:
     Returns the restoration's fields, `row`, `cell` and the kind of `chain`.
     """
     fields = readback.checked(table).select("row", *(values.text(pl.col(name)) for name in readback.FIELDS[1:]))
-    used = used_columns(table).with_columns(fields, cell=cell)
+    used = used_columns(table, _RANKED_BY).with_columns(fields, cell=cell)
     ranks = [
         pl.col("sequence_aa_restored").is_not_null(),
         values.boolean(pl.col("productive")).fill_null(True),

@@ -24,6 +24,7 @@ ORIGINAL_CELL_ID = "cell_id_original"
 """In `obs`, where cells shared a barcode and had to be named anew."""
 INPUT_ROW = "ablang_input_row"
 """A chain field, where gathering into cells changed the rows' order."""
+_LABELS = (*GROUPING_COLUMNS, "cell_id", "cell_id_unique", "sequence_id", "restore_donor")
 
 
 def _made_unique(names: pl.Series) -> pl.Series:
@@ -60,7 +61,7 @@ class Gathered:
 def cell_labels(table: pl.DataFrame, donor: str | None) -> pl.DataFrame:
     """Return the few columns that `gather` needs."""
     named = table[donor_column(table, donor)] if donor else None
-    used = used_columns(table).select(*GROUPING_COLUMNS, "cell_id", "cell_id_unique", "sequence_id", "restore_donor")
+    used = used_columns(table, _LABELS)
     return used.with_columns(named=values.text(pl.lit(named)))
 
 
@@ -109,7 +110,7 @@ def _cell_ids(repertoire: Repertoire, table: pl.DataFrame) -> pl.Series:
     obs, cell = repertoire.adata.obs, repertoire.cell_of_chain
     names = pl.Series("cell_id", obs.index.to_list(), pl.String)
     originals = [column.cast(pl.String).fill_null(names) for column in from_pandas(obs.filter([ORIGINAL_CELL_ID]))]
-    scope = used_columns(table).select(*cell_scope())
+    scope = used_columns(table, _LABELS).select(*cell_scope())
     for ids in (*originals, names):
         labelled = scope.with_columns(id=ids.gather(cell))
         if labelled.n_unique() == labelled.with_columns(cell=cell).n_unique():

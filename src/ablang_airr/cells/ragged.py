@@ -43,10 +43,17 @@ def to_table(airr: ak.Array, fields: Collection[str] | None = None) -> pl.DataFr
     return stack(kinds)[np.argsort(np.argsort(np.asarray(flat.layout.tags.data), kind="stable"))]
 
 
-def _array(column: pl.Series) -> ak.Array:
-    storable = column.dtype in (pl.String, pl.Boolean) or column.dtype.is_integer() or column.dtype.is_float()
-    column = column if storable or column.dtype.is_nested() else text_column(column)
-    return ak.from_arrow(column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+def _storable(column: pl.Series) -> pl.Series:
+    plain = column.dtype in (pl.String, pl.Boolean) or column.dtype.is_integer() or column.dtype.is_float()
+    return column if plain or column.dtype.is_nested() else text_column(column)
+
+
+def _arrays(table: pl.DataFrame) -> dict[str, ak.Array]:
+    arrow = (
+        pl.DataFrame([_storable(column) for column in table]).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    )
+    chunks = (column.chunk(0) if column.num_chunks else column.combine_chunks() for column in arrow.columns)
+    return dict(zip(table.columns, map(ak.from_arrow, chunks), strict=True))
 
 
 def _ragged(columns: dict[str, ak.Array], counts: np.ndarray) -> ak.Array:
@@ -55,7 +62,7 @@ def _ragged(columns: dict[str, ak.Array], counts: np.ndarray) -> ak.Array:
 
 def from_table(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
     """Cut a table into cells of `counts` chains."""
-    return _ragged({column.name: _array(column) for column in table}, counts)
+    return _ragged(_arrays(table), counts)
 
 
 def _byte_masked(layout: ak.contents.Content, continuation: Callable[[], Any], **_: object) -> ak.contents.Content:
@@ -65,7 +72,7 @@ def _byte_masked(layout: ak.contents.Content, continuation: Callable[[], Any], *
 
 def with_fixed_form(table: pl.DataFrame, counts: np.ndarray) -> ak.Array:
     """Like `from_table`, but the buffers depend on the types alone, not on which values are null, and can be joined."""
-    optional = {column.name: ak.contents.UnmaskedArray.simplified(_array(column).layout) for column in table}
+    optional = {name: ak.contents.UnmaskedArray.simplified(array.layout) for name, array in _arrays(table).items()}
     masked = {name: ak.transform(_byte_masked, ak.to_packed(layout)) for name, layout in optional.items()}
     return ak.to_packed(_ragged(masked, counts))
 
@@ -74,9 +81,9 @@ def with_columns(airr: ak.Array, columns: pl.DataFrame) -> ak.Array:
     """Return the array with these fields added or replaced; other fields, and `None` cells, stay as they are."""
     flat = _flat(airr)
     if flat.layout.is_union:
-        kept = {column.name: _array(column) for column in to_table(airr)}
+        kept = _arrays(to_table(airr))
     else:
         kept = {name: flat[name] for name in flat.fields}
-    updated = _ragged(kept | {column.name: _array(column) for column in columns}, chain_counts(airr))
+    updated = _ragged(kept | _arrays(columns), chain_counts(airr))
     absent = ak.to_numpy(ak.is_none(airr, axis=0))
     return ak.mask(updated, ~absent) if absent.any() else updated

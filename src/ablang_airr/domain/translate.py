@@ -72,6 +72,7 @@ def spell(codons: np.ndarray) -> list[str]:
 
 def translate_from_start(reads: pl.Series) -> pl.Series:
     """Translate the whole codons of upper-case reads in their first frame, up to a domain's length."""
-    bases = _BASE_OF_BYTE[to_bytes(reads.to_list(), 3 * WIDTH)].reshape(len(reads), WIDTH, 3).astype(np.uint16)
+    width = min(WIDTH, reads.str.len_bytes().drop_nulls().to_numpy().max(initial=0) // 3 + 1)
+    bases = _BASE_OF_BYTE[to_bytes(reads.to_list(), 3 * width)].reshape(len(reads), width, 3).astype(np.uint16)
     codons = (bases[..., 0] * _N_BASES + bases[..., 1]) * _N_BASES + bases[..., 2]
     return pl.Series(from_codes(translate(np.where(bases[..., 2] == _OUTSIDE, UNREAD_CODON, codons))), dtype=pl.String)

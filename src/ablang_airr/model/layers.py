@@ -9,6 +9,11 @@ from ablang_airr.model.tokens import Batch
 GELU_FORMS = {"gelu": "none", "gelu_new": "tanh", "gelu_fast": "tanh"}
 
 
+def embedding(rows: int, width: int) -> nn.Embedding:
+    """Make a table of zeros. torch's random start would cost a second of imports on the meta device."""
+    return nn.Embedding.from_pretrained(torch.zeros(rows, width), freeze=False)
+
+
 class Dense(nn.Linear):
     """A linear layer with its activation, so that one fused kernel can replace both."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ablang_airr.model.layers import Attention, Dense
+from ablang_airr.model.layers import Attention, Dense, embedding
 from ablang_airr.model.tokens import VOCABULARY, Batch
 
 
@@ -51,8 +51,8 @@ class AbRep(nn.Module):
 
     def __init__(self, shape: Shape, dropout: float) -> None:
         super().__init__()
-        self.tokens = nn.Embedding(len(VOCABULARY), shape.hidden_size)
-        self.positions = nn.Embedding(shape.max_position_embeddings, shape.hidden_size)
+        self.tokens = embedding(len(VOCABULARY), shape.hidden_size)
+        self.positions = embedding(shape.max_position_embeddings, shape.hidden_size)
         self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
         self.dropout = nn.Dropout(dropout)
         self.blocks = nn.ModuleList(Block(shape, dropout) for _ in range(shape.num_hidden_layers))

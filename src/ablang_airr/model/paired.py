@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ablang_airr.model.layers import Attention, Dense
+from ablang_airr.model.layers import Attention, Dense, embedding
 from ablang_airr.model.tokens import PAIRED_VOCABULARY, Batch
 
 
@@ -73,7 +73,7 @@ class PairedRep(nn.Module):
 
     def __init__(self, shape: PairedShape) -> None:
         super().__init__()
-        self.tokens = nn.Embedding(len(PAIRED_VOCABULARY), shape.hidden_size)
+        self.tokens = embedding(len(PAIRED_VOCABULARY), shape.hidden_size)
         self.blocks = nn.ModuleList(PairedBlock(shape) for _ in range(shape.n_encoder_blocks))
         self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
 

@@ -1,11 +1,13 @@
 """The chain table: the few columns that the pipeline reads, under AIRR's names and with clean values."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from ablang_airr.domain.sources import FIELDS
 from ablang_airr.errors import InputError
 from ablang_airr.tables import values
-from ablang_airr.tables.dialects import DONOR_COLUMNS, SAMPLE_COLUMNS, SOURCE, USED, airr_names, plain
+from ablang_airr.tables.dialects import DONOR_COLUMNS, GROUPING_COLUMNS, SAMPLE_COLUMNS, SOURCE, USED, airr_names, plain
 from ablang_airr.tables.donors import donor_column, named_label, stated_label
 from ablang_airr.text_files import LONGEST_VALUE
 
@@ -20,14 +22,16 @@ _OTHER_SEQUENCES = (
 )
 
 
-def used_columns(table: pl.DataFrame) -> pl.DataFrame:
-    """Return each column in `USED` as clean text, all null where the table lacks it."""
+def used_columns(table: pl.DataFrame, names: Sequence[str] = USED) -> pl.DataFrame:
+    """Return each named column of `USED` as clean text, all null where the table lacks it."""
     source = {ours: theirs for theirs, ours in airr_names(table.columns).items()}
     for ours in source.keys() & set(USED):
         if table.schema[source[ours]].is_nested() or table.schema[source[ours]] == pl.Object:
             raise InputError(f"column {source[ours]!r} holds lists or objects; it must hold one text per row")
     nothing = pl.repeat(None, len(table), dtype=pl.String)
-    return table.select((values.text(pl.col(source[name])) if name in source else nothing).alias(name) for name in USED)
+    return table.select(
+        (values.text(pl.col(source[name])) if name in source else nothing).alias(name) for name in names
+    )
 
 
 def sample_labels(table: pl.DataFrame, column: str | None = None) -> pl.Series:
@@ -38,7 +42,11 @@ def sample_labels(table: pl.DataFrame, column: str | None = None) -> pl.Series:
         return table.select(values.text(pl.col(matches[0])).fill_null("unlabelled")).to_series()
     # The mark of a lone file's folder means nothing to a reader.
     source = pl.col(SOURCE).str.replace(r"@[0-9a-f]{6}$", "")
-    return used_columns(table).select(pl.coalesce(*SAMPLE_COLUMNS, *DONOR_COLUMNS, source, pl.lit("all"))).to_series()
+    return (
+        used_columns(table, GROUPING_COLUMNS)
+        .select(pl.coalesce(*SAMPLE_COLUMNS, *DONOR_COLUMNS, source, pl.lit("all")))
+        .to_series()
+    )
 
 
 def cell_scope() -> list[pl.Expr]:

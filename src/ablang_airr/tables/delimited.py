@@ -11,11 +11,13 @@ import polars as pl
 
 from ablang_airr.errors import InputError
 from ablang_airr.tables.dialects import is_known
-from ablang_airr.text_files import LONGEST_LINE, LONGEST_VALUE, open_lines
+from ablang_airr.text_files import LONGEST_LINE, LONGEST_VALUE, Lines, open_lines
 
 _SEPARATORS = "\t,;|"
+_SPACE = r"\s\x1c-\x1f"
+"""What `str.strip` strips."""
 _LINES_ABOVE_HEADER = 200
-_CHARACTERS_AT_ONCE = 32_000_000
+_CHARACTERS_AT_ONCE = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,33 @@ def _column_names(header: Header, path: Path) -> list[str]:
     return names
 
 
-def _rows(lines: Iterator[str], header: Header, width: int, path: Path) -> Iterator[tuple[list[str], int]]:
-    """Yield each row, made as wide as the header, with its size in characters."""
-    number = len(header.preamble) + 1
-    for line in lines:
-        number += 1
+def _plain_frame(text: str, header: Header, names: list[str]) -> pl.DataFrame | None:
+    """Let Polars parse lines that need none of the care in `_rows`; else return None."""
+    if '"' in text or "\0" in text or "\r" in text and text.count("\r") != text.count("\r\n"):
+        return None
+    schema = {str(index): pl.String for index in range(len(names))}
+    try:
+        content = f"{header.separator.join(schema)}\n{text}".encode()
+        frame = pl.read_csv(content, separator=header.separator, quote_char=None, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    longest = frame.select(pl.all().str.len_bytes().max()).fill_null(0).row(0)
+    if max(longest) > LONGEST_VALUE or sum(longest) + len(names) >= LONGEST_LINE:
+        return None
+    first = pl.col("0").fill_null("")
+    doubtful = frame.filter(first.str.contains(rf"^[#{_SPACE}]|^$") | (first == header.names[0]))
+    visible = pl.concat_str(pl.all(), ignore_nulls=True).str.contains(f"[^{_SPACE}]")
+    joined = pl.concat_str(pl.all().fill_null(""), separator="\n")
+    is_data = visible & ~first.str.starts_with("#") & (joined != "\n".join(header.names[: len(names)]))
+    if len(doubtful) and not doubtful.select(is_data.all()).item():
+        return None
+    return frame.rename(dict(zip(schema, names, strict=True)))
+
+
+def _rows(text: str, lines: Lines, header: Header, width: int, path: Path) -> Iterator[list[str]]:
+    """Yield each row of a text, made as wide as the header. A quoted value may run on into the file."""
+    for line in lines.give_back(text):
+        number = lines.number
         if '"' not in line:
             row = line.rstrip("\r\n").split(header.separator)
         else:
@@ -76,7 +100,6 @@ def _rows(lines: Iterator[str], header: Header, width: int, path: Path) -> Itera
                 row = line.rstrip("\r\n").split(header.separator)
                 if reader.line_num > 1 or len(row) != width:
                     raise InputError(f"{path}, line {number}: a quote is not closed; close or remove it") from error
-            number += reader.line_num - 1
         if len(row) != width:
             if len(row) == 1 and line.startswith("#"):
                 continue
@@ -89,7 +112,7 @@ def _rows(lines: Iterator[str], header: Header, width: int, path: Path) -> Itera
         if len(line) > LONGEST_VALUE and max(map(len, row)) > LONGEST_VALUE:
             raise InputError(f"{path}, line {number}: a value is over {LONGEST_VALUE:,} characters; trim or drop it")
         if any(map(str.strip, row)) and row != header.names[:width]:
-            yield row, len(line)
+            yield row
 
 
 def read_delimited(path: Path) -> Iterator[tuple[Header, pl.DataFrame]]:
@@ -99,17 +122,18 @@ def read_delimited(path: Path) -> Iterator[tuple[Header, pl.DataFrame]]:
         first_lines = list(islice(lines, _LINES_ABOVE_HEADER))
         header = _find_header(first_lines, path)
         names = _column_names(header, path)
-        block: list[list[str]] = []
-        size = 0
-        for row, characters in _rows(chain(first_lines[len(header.preamble) + 1 :], lines), header, len(names), path):
-            if size > _CHARACTERS_AT_ONCE:
-                yield header, _frame(block, names)
-                block, size = [], 0
-            block.append(row)
-            size += characters
-        yield header, _frame(block, names)
+        lines.number = len(header.preamble) + 1
+        text = "".join(first_lines[lines.number :]) + lines.take(_CHARACTERS_AT_ONCE)
+        while True:
+            if (frame := _plain_frame(text, header, names)) is not None:
+                lines.number += len(frame)
+            else:
+                frame = _frame(_rows(text, lines, header, len(names), path), names)
+            yield header, frame
+            if not (text := lines.take(_CHARACTERS_AT_ONCE)):
+                return
 
 
-def _frame(rows: list[list[str]], names: list[str]) -> pl.DataFrame:
+def _frame(rows: Iterator[list[str]], names: list[str]) -> pl.DataFrame:
     cells = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String).replace("", None)
     return pl.DataFrame({name: cells.gather_every(len(names), index) for index, name in enumerate(names)})
