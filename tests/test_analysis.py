@@ -3,7 +3,6 @@
 import anndata
 import mudata
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 from helpers import CYS, HEAVY, JUNCTION_NT, KAPPA, change
@@ -125,7 +124,7 @@ def test_query_transfers_labels_on_the_chains_that_both_have(model, tmp_path):
     obs = anndata.read_h5ad(tmp_path / "out.h5ad").obs
     assert obs["ablang_query_cell"].tolist()[:4] == ["pair", "heavy_only", "pair", "light_only"]
     assert obs["ablang_query_antigen"].tolist()[:3] == ["flu", "hiv", "flu"] and obs["ablang_query_titre"]["d"] == 3
-    assert obs.filter(like="ablang_query").loc["e"].isna().all() and not obs["ablang_query_known"]["b"]
+    assert obs.filter(regex="query_(?!similar)").loc["e"].isna().all() and not obs["ablang_query_known"]["b"]
     apart = np.linalg.norm(adata.obsm["X_ablang"][0] - reference.obsm["X_ablang"][0]) / np.sqrt(2)
     np.testing.assert_allclose(obs["ablang_query_distance"], [apart, 0, 0, 0, np.nan], atol=1e-3)
     assert adata.obsm["ablang_query_indices"][0].tolist() == [0, 1, -1]
@@ -166,16 +165,42 @@ def test_query_reads_an_embedding_from_version_0_1(model):
     assert ab.tl.query(embedded(model, c=[LONG]), old, inplace=False)["cell"].item() == "b"
 
 
-@given(st.integers(0, 99), st.integers(1, 12), st.integers(1, 12), st.integers(1, 4))
-def test_the_search_equals_comparing_all_with_all(seed, n_query, n_reference, count):
+def test_a_similar_cdr3_comes_before_a_nearer_embedding(model):
+    relative = "".join("S" if place % 9 == 1 and place < CYS - 3 else letter for place, letter in enumerate(HEAVY))
+    reference = embedded(model, stranger=[change(HEAVY, CYS + 3, "ERATT")], relative=[change(relative, CYS + 4, "K")])
+    adata = embedded(model, a=[HEAVY])
+    found = ab.tl.query(adata, reference, n_neighbors=2, inplace=False)
+    assert found["cell"].tolist() == ["relative", "stranger"] and found["similar_cdr3"].tolist() == [True, False]
+    assert found["distance"].is_monotonic_decreasing
+    for options in ({"cdr3_identity": None}, {"cdr3_identity": 1}, {"max_distance": found["distance"].mean()}):
+        assert ab.tl.query(adata, reference, inplace=False, **options)["cell"].item() == "stranger"
+
+
+@given(st.integers(0, 99), st.integers(1, 12), st.integers(0, 12), st.integers(1, 4), st.sampled_from([None, 0.6]))
+def test_the_search_equals_comparing_all_with_all(seed, n_query, n_reference, count, identity):
     rng = np.random.default_rng(seed)
     query, reference = (
-        neighbours.Cells(rng.normal(size=(n, 6)).astype(np.float32), rng.choice(["paired", "heavy", "none"], n))
+        neighbours.Cells(
+            rng.normal(size=(n, 6)).astype(np.float32),
+            rng.choice(["paired", "heavy", "none"], n),
+            rng.choice(["", "AAA", "AAC", "ACC", "XXA", "AAAA"], n),
+        )
         for n in (n_query, n_reference)
     )
-    squares = ((query.vectors[:, None] - reference.vectors) ** 2).reshape(n_query, n_reference, 2, 3).sum(3)
-    both = np.outer(query.kinds == "paired", reference.kinds == "paired")
-    expected = np.sqrt(np.where(both, squares.mean(2), squares[..., 0]))
-    expected[~np.outer(query.kinds != "none", reference.kinds != "none")] = np.nan
-    expected = pd.DataFrame(np.sort(expected, 1)).reindex(columns=range(count))
-    np.testing.assert_allclose(neighbours.nearest(query, reference, count, has_blocks=True)[0], expected, atol=1e-4)
+    others = reference if n_reference else query
+    matches = neighbours.nearest(
+        query, reference if n_reference else None, count, has_blocks=True, cdr3_identity=identity
+    )
+    for cell, (vector, kind, cdr3) in enumerate(zip(query.vectors, query.kinds, query.cdr3, strict=True)):
+        ranked = []
+        for row, (other, other_kind, other_cdr3) in enumerate(
+            zip(others.vectors, others.kinds, others.cdr3, strict=True)
+        ):
+            if "none" not in (kind, other_kind) and (n_reference or row != cell):
+                squares = ((vector - other) ** 2).reshape(2, 3).sum(1)[: 1 + (kind == other_kind == "paired")]
+                same = sum(a == b != "X" for a, b in zip(cdr3, other_cdr3, strict=False))
+                similar = identity and len(cdr3) == len(other_cdr3) > 0 and same >= identity * len(cdr3)
+                ranked.append((not similar, np.sqrt(squares.mean()), row))
+        far, distances, rows = zip(*[*sorted(ranked), *[(True, np.nan, -1)] * count][:count], strict=True)
+        assert matches.rows[cell].tolist() == list(rows) and (~matches.by_cdr3[cell]).tolist() == list(far)
+        np.testing.assert_allclose(matches.distances[cell], distances, atol=1e-4)

@@ -74,6 +74,16 @@ def observed(table: pl.DataFrame) -> pl.Series:
     return pl.Series(from_codes(_with_fills_hidden(residues, table)), dtype=pl.String)
 
 
+def observed_cdr3(table: pl.DataFrame, reference: Reference) -> list[str]:
+    """Return each restored domain's CDR3, with `X` for each filled residue."""
+    found: list[str] = []
+    for block in table.iter_slices(_ROWS_AT_ONCE):
+        domains = number_restored(block, reference)
+        spans = zip(observed(block), domains.cys + 1, domains.cys + 1 + domains.cdr3_length, strict=True)
+        found += [text[start:stop] for text, start, stop in spans]
+    return found
+
+
 def reverted(table: pl.DataFrame, reference: Reference) -> pl.Series:
     """Return the restored domains with each observed mutation outside CDR3 undone."""
     domains, restored = number_restored(table, reference), to_codes(table["sequence_aa_restored"].to_list(), WIDTH)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
     from mudata import MuData
 
-_OWN_COLUMNS = ("cell", "distance")
+_OWN_COLUMNS = ("cell", "distance", "similar_cdr3")
 
 
 def _labels(reference: Repertoire, names: str | Sequence[str] | None) -> pd.DataFrame:
@@ -41,6 +41,7 @@ def query(
     *,
     include_ref_cols: str | Sequence[str] | None = None,
     n_neighbors: int = 1,
+    cdr3_identity: float | None = 0.75,
     max_distance: float | None = None,
     use_rep: str = EMBEDDING_KEY,
     key_added: str = "ablang_query",
@@ -52,8 +53,10 @@ def query(
 ) -> pd.DataFrame | None:
     """Find each cell's nearest receptors in a reference, and transfer the nearest one's labels.
 
-    `obs` gets `ablang_query_cell`, `ablang_query_distance` and `ablang_query_<label>`. Cells are compared on the chains
-    that both have, but not on the light chain alone where heavy chains can be. The search is exact.
+    Reference cells with a similar heavy CDR3 come first, and the embedding's distance orders them and the rest. Cells
+    are compared on the chains that both have, but not on the light chain alone where heavy chains can be.
+
+    `obs` gets `ablang_query_cell`, `ablang_query_distance`, `ablang_query_similar_cdr3` and `ablang_query_<label>`.
 
     Parameters
     ----------
@@ -66,6 +69,9 @@ def query(
         The reference's `obs` columns to transfer. By default all, except this package's own.
     n_neighbors
         With more than one, `obsm` also gets `ablang_query_indices` (-1 for none) and `ablang_query_distances`.
+    cdr3_identity
+        A CDR3 is similar if it has the same length and at least this share of its residues. `None` goes by the
+        embedding alone, which says more of genes and mutations than of CDR3.
     max_distance
         Treat anything further as no match. Otherwise the nearest is given, however far it is.
     use_rep
@@ -73,37 +79,41 @@ def query(
     key_added
         What the results' names start with. The parameters go to `uns["ablang"][key_added]`.
     inplace
-        If false, return a frame with the columns `cell`, `distance` and the labels: `n_neighbors` rows for each cell of
-        `adata`, nearest first.
+        If false, return a frame with the columns `cell`, `distance`, `similar_cdr3` and the labels: `n_neighbors` rows
+        for each cell of `adata`, best first.
     airr_mod, airr_mod_ref, airr_key, airr_key_ref
         Where the chains are.
     """
     if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
         raise InputError(f"n_neighbors must be a whole number from 1, not {n_neighbors!r}")
+    if cdr3_identity is not None and not 0 < cdr3_identity <= 1:
+        raise InputError(f"cdr3_identity is a share, above 0 and up to 1, or None; {cdr3_identity} is not")
     own = Repertoire(adata, airr_mod, airr_key)
     other = own if reference is None else Repertoire(reference, airr_mod_ref, airr_key_ref)
-    labels, (asking, offered, has_blocks) = _labels(other, include_ref_cols), comparable(own, other, use_rep)
-    distances, rows = neighbours.nearest(
-        asking, None if reference is None else offered, n_neighbors, has_blocks=has_blocks
+    labels, named = (
+        _labels(other, include_ref_cols),
+        {"adata": own} | ({} if other is own else {"the reference": other}),
     )
-    if max_distance is not None:
-        rows[distances > max_distance], distances[distances > max_distance] = neighbours.NOBODY, np.nan
+    (asking, *offered), has_blocks = comparable(named, use_rep, with_cdr3=cdr3_identity is not None)
+    limits = {"cdr3_identity": cdr3_identity, "max_distance": max_distance}
+    matches = neighbours.nearest(asking, offered[0] if offered else None, n_neighbors, has_blocks=has_blocks, **limits)
 
-    shown = slice(1 if inplace else None)
-    matches = rows[:, shown].ravel()
-    columns = {
-        "cell": _transferred(other.adata.obs_names.to_series(), matches),
-        "distance": distances[:, shown].ravel(),
-    }
-    columns |= {name: _transferred(column, matches) for name, column in labels.items()}
+    rows, distances, similar = (
+        array[:, : 1 if inplace else None].ravel() for array in (matches.rows, matches.distances, matches.by_cdr3)
+    )
+    columns = {"cell": _transferred(other.adata.obs_names.to_series(), rows), "distance": distances}
+    columns |= {"similar_cdr3": similar} if cdr3_identity else {}
+    columns |= {name: _transferred(column, rows) for name, column in labels.items()}
     if not inplace:
         return pd.DataFrame(columns, index=own.adata.obs_names.repeat(n_neighbors))
     own.drop_results(key_added)
     own.set_obs({f"{key_added}_{name}": column for name, column in columns.items()})
-    arrays = {f"{key_added}_indices": rows, f"{key_added}_distances": distances} if n_neighbors > 1 else {}
-    own.adata.obsm.update(arrays)
-    params = {"use_rep": use_rep, "n_neighbors": n_neighbors} | (
-        {} if max_distance is None else {"max_distance": max_distance}
+    arrays = (
+        {f"{key_added}_indices": matches.rows, f"{key_added}_distances": matches.distances} if n_neighbors > 1 else {}
     )
+    own.adata.obsm.update(arrays)
+    params = {"use_rep": use_rep, "n_neighbors": n_neighbors} | {
+        name: limit for name, limit in limits.items() if limit is not None
+    }
     own.set_record(key_added, {"params": params, "wrote": [*(f"{key_added}_{name}" for name in columns), *arrays]})
     return None
