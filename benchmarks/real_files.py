@@ -106,21 +106,14 @@ def clusters(path: Path) -> None:
     adata = anndata.read_h5ad(path)
     ab.tl.embed(adata, model=MODEL)
     paired = (adata.obs["ablang_chains"] == "paired").to_numpy()
-    genes = {
-        slot: ir.get.airr(adata, "v_call", slot)[paired].astype(str).str.split("*").str[0].to_numpy()
-        for slot in ("VDJ_1", "VJ_1")
-    }
+    genes = ir.get.airr(adata, "v_call", "VDJ_1")[paired].astype(str).str.split("*").str[0].to_numpy()
     heavy = adata.obsm["X_ablang"][paired, : MODEL.shape("heavy").hidden_size]
     nearest = NearestNeighbors(n_neighbors=1).fit(heavy).kneighbors()[1][:, 0]
-    labels = leiden(adata)[paired]
-    print(
-        f"nearest neighbour by heavy block shares the V gene: {(genes['VDJ_1'][nearest] == genes['VDJ_1']).mean():.1%}"
-    )
+    sc.pp.neighbors(adata, use_rep="X_ablang")
+    print(f"nearest neighbour by heavy block shares the V gene: {(genes[nearest] == genes).mean():.1%}")
     print(
         f"paired cells' neighbours that lack a chain: {np.mean(~paired[adata.obsp['distances'][paired].indices]):.2%}"
     )
-    for name, values in (*genes.items(), ("cell type", adata.obs["cell_type"][paired])):
-        print(f"adjusted mutual information of Leiden and {name}: {adjusted_mutual_info_score(values, labels):.3f}")
 
     rows, rng = to_table(Repertoire(adata[paired])).drop_nulls("sequence_aa_restored"), np.random.default_rng(0)
     chains = whole_chains(rows.select("cell_id", "duplicate_count", sequence_aa="sequence_aa_restored"))

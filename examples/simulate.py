@@ -1,14 +1,18 @@
 """Simulate a small single-cell repertoire from the bundled human germlines. No row comes from a real donor.
 
-python examples/simulate.py examples/simulated_repertoire.tsv.gz
+python examples/simulate.py examples
 """
 
 import argparse
 from pathlib import Path
 
+import anndata
+import mudata
 import numpy as np
 import polars as pl
+import scipy.sparse
 
+import ablang_airr as ab
 from ablang_airr.domain.reference import bundled_genes
 from ablang_airr.domain.translate import translate_from_start
 from ablang_airr.tables.write import write_table
@@ -104,7 +108,27 @@ def simulate(n_cells: int = 400, seed: int = 0, *, damage: bool = True) -> pl.Da
     )
 
 
+def with_expression(table: pl.DataFrame, n_genes: int = 120) -> mudata.MuData:
+    """Add counts in which a few genes mark memory cells, and a few a state that the receptor says nothing of.
+
+    As in real data, each modality lacks some of the other's cells.
+    """
+    rng, cells = np.random.default_rng(0), table.unique("cell_id", maintain_order=True)
+    active = rng.random(len(cells)) < 0.3
+    rates = np.tile(rng.gamma(2, 1, n_genes), (len(cells), 1))
+    rates[(cells["cell_type"] == "memory").to_numpy(), :12] *= 2.5
+    rates[active, 12:30] *= 4
+    gex = anndata.AnnData(scipy.sparse.csr_matrix(rng.poisson(rates).astype(np.float32)))
+    gex.obs_names, gex.var_names = cells["cell_id"].to_list(), [f"simulated_gene_{gene}" for gene in range(n_genes)]
+    receptors = ab.io.read_airr(table.filter(rng.random(len(table)) < 0.95))
+    return mudata.MuData({"gex": gex[rng.random(len(cells)) < 0.95].copy(), "airr": receptors})
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("output", type=Path)
-    write_table([simulate()], parser.parse_args().output, None)
+    parser.add_argument("folder", type=Path)
+    folder, repertoire = parser.parse_args().folder, simulate()
+    write_table([repertoire], folder / "simulated_repertoire.tsv.gz", None)
+    with_expression(repertoire).write_h5mu(folder / "simulated_cells.h5mu", compression="gzip")
+    for (donor,), bulk in repertoire.filter(locus="IGH").drop("cell_id").group_by("subject_id"):
+        write_table([bulk], folder / "workflow" / f"{donor}.tsv.gz", None)

@@ -5,12 +5,13 @@ import mudata
 import numpy as np
 import polars as pl
 import pytest
-from helpers import CYS, HEAVY, JUNCTION_NT, KAPPA, change
+from helpers import CYS, HEAVY, JUNCTION_NT, KAPPA, change, gene
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ablang_airr as ab
 from ablang_airr.analysis import neighbours
+from ablang_airr.cells.repertoire import Repertoire
 
 LONG = HEAVY[: CYS + 6] + "GSYDYGSGSYY" + HEAVY[CYS + 6 :]
 TOO_LONG = HEAVY[: CYS + 6] + "GSYD" * 12 + HEAVY[CYS + 6 :]
@@ -141,6 +142,9 @@ def test_query_among_a_samples_own_cells_and_in_mudata(model):
     assert found.index.tolist() == list("aabbcc") and found["label"].tolist()[:4] == ["y", "z", "x", "z"]
     ab.tl.query(mdata)
     assert mdata.obs["airr:ablang_query_cell"].tolist()[:2] == ["b", "a"]
+    for _ in range(2):
+        ab.tl.query(mdata, key_added="hits")
+    assert mdata["airr"].obs.filter(like="hits").columns.tolist() == ["hits_cell", "hits_distance", "hits_similar_cdr3"]
 
 
 def test_query_refuses_what_cannot_be_compared(model, upstream_folder):
@@ -151,6 +155,7 @@ def test_query_refuses_what_cannot_be_compared(model, upstream_folder):
         (embedded(model, {"relative": True}, a=[HEAVY]), "made differently"),
         (stripped, "made differently"),
         (cells(a=[HEAVY]), "run tl.embed"),
+        (embedded(model, a=[KAPPA]), "cannot be compared"),
     ]:
         with pytest.raises(ab.InputError, match=message):
             ab.tl.query(adata, reference)
@@ -182,7 +187,7 @@ def test_the_search_equals_comparing_all_with_all(seed, n_query, n_reference, co
     query, reference = (
         neighbours.Cells(
             rng.normal(size=(n, 6)).astype(np.float32),
-            rng.choice(["paired", "heavy", "none"], n),
+            np.array(["heavy", *rng.choice(["paired", "heavy", "none"], n)])[:n],
             rng.choice(["", "AAA", "AAC", "ACC", "XXA", "AAAA"], n),
         )
         for n in (n_query, n_reference)
@@ -204,3 +209,26 @@ def test_the_search_equals_comparing_all_with_all(seed, n_query, n_reference, co
         far, distances, rows = zip(*[*sorted(ranked), *[(True, np.nan, -1)] * count][:count], strict=True)
         assert matches.rows[cell].tolist() == list(rows) and (~matches.by_cdr3[cell]).tolist() == list(far)
         np.testing.assert_allclose(matches.distances[cell], distances, atol=1e-4)
+
+
+def test_a_domain_too_bare_to_number_has_no_regions(model):
+    ab.pp.restore(adata := cells(a=[HEAVY], b=[HEAVY]))
+    Repertoire(adata).set_fields(pl.DataFrame({"sequence_aa_restored": [HEAVY, "X" * 100 + HEAVY[100:]]}))
+    for pooling in ("cdr3", "framework"):
+        assert ab.tl.embed(adata, model=model, pooling=pooling, inplace=False).any(1).tolist() == [True, False]
+    assert (ab.get.likelihoods(adata).residues != "-").sum(1).tolist() == [len(HEAVY), 0]
+    with pytest.raises(ab.InputError, match="too little"):
+        ab.pl.chain(adata, "b")
+
+
+@pytest.mark.parametrize("name", ["out.h5ad", "out.zarr"])
+def test_naming_a_restorations_own_germlines_keeps_it(tmp_path, name):
+    for file, codon in (("own.fa", "AAG"), ("other.fa", "GAG")):
+        (tmp_path / file).write_text(f">IGHV3-23*99\n{change(gene('IGHV3-23*01')['nucleotides'], 6, codon)}\n")
+    (tmp_path / "in.tsv").write_text(f"sequence_aa\n{HEAVY}\n")
+    ab.restore_files(tmp_path / "in.tsv", done := tmp_path / "done.tsv", germlines=tmp_path / "own.fa", trim_start=8)
+    with pytest.raises(ab.InputError, match="own.fa"):
+        ab.embed_files(done, tmp_path / name, relative=True)
+    assert "restore" not in ab.embed_files(done, tmp_path / name, relative=True, germlines=tmp_path / "own.fa")
+    with pytest.raises(ab.InputError, match="own.fa"):
+        ab.tl.mutations(ab.io.read_airr(done), germlines=tmp_path / "other.fa")

@@ -13,15 +13,14 @@ from helpers import HEAVY, ROOT
 PACKAGE = ROOT / "src/ablang_airr"
 # A part may import only from the lines above its own.
 LAYERS = [
-    "errors version letters progress atomic spool",
+    "errors version terms letters progress atomic spool",
     "text_files bars",
     "fasta",
     "model domain",
     "tables restore training record",
     "pipeline analysis summary paths",
     "cells evaluation plots",
-    "io pp tl pl get _restore_table _suggest report",
-    "inputs",
+    "io pp tl pl get _restore_table _suggest report inputs",
     "shards",
     "_files",
     "commands",

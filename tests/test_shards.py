@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import time
+from unittest.mock import patch
 
 import anndata
 import distributed
@@ -23,15 +24,16 @@ from simulate import simulate
 import ablang_airr as ab
 from ablang_airr.cells import growing
 from ablang_airr.cells.repertoire import Repertoire
-from ablang_airr.shards import restore, workers
+from ablang_airr.shards import restore, worker_model, workers
 
 EXACT = {"precision": "float32"}
 
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, distributed.Client(cluster, set_as_default=False) as connected:
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    # Starting workers changes this process's environment.
+    with patch.dict(os.environ), distributed.Client(**settings, set_as_default=False) as connected:
         yield connected
 
 
@@ -76,7 +78,7 @@ def assert_same_cells(first, second):
 
 @pytest.mark.parametrize(
     ("n_files", "options"),
-    [(1, {}), (3, {}), (3, {"donor": "note", "replace": True, "chains": "heavy", "pooling": "cdr3", "relative": True})],
+    [(1, {}), (3, {}), (3, {"donor": "NOTE", "replace": True, "chains": "heavy", "pooling": "cdr3", "relative": True})],
 )
 def test_streaming_to_zarr_equals_the_run_in_memory(files, tmp_path, n_files, options, monkeypatch):
     monkeypatch.setattr(restore, "_ROWS_PER_GROUP", 10)
@@ -174,7 +176,8 @@ def test_a_rerun_redoes_only_what_changed(client, files, shuffled, upstream_fold
 
     assert [skipped(), skipped()] == [0, 3]
     max(output.iterdir()).unlink()
-    assert skipped() == 2
+    min(output.iterdir()).write_bytes(b"PAR1 cut short")
+    assert skipped() == 1
     files[0].write_text("".join(files[0].read_text().splitlines(keepends=True)[:-1]))
     assert skipped() == 1
     assert [skipped(trim_start=3), skipped(trim_start=3, model=upstream_folder), skipped(strict_airr=True)] == [0, 0, 0]
@@ -196,9 +199,9 @@ def test_embedding_on_workers(client, files, paired_folder, tmp_path):
 
 
 def test_each_worker_loads_the_model_once(client, files, tmp_path):
-    client.run(lambda: workers._load_once.cache_clear())
+    client.run(lambda: worker_model._load_once.cache_clear())
     ab.embed_files(files, tmp_path / "out.zarr", client=client, shard_rows=20)
-    assert list(client.run(lambda: workers._load_once.cache_info().misses).values()) == [1, 1]
+    assert list(client.run(lambda: worker_model._load_once.cache_info().misses).values()) == [1, 1]
 
 
 def test_a_failure_on_a_worker_keeps_the_earlier_output(client, files, cli, tmp_path):

@@ -15,14 +15,14 @@ from ablang_airr.bars import progress_bars
 from ablang_airr.errors import InputError
 from ablang_airr.model.loading import ModelLike, load_model
 from ablang_airr.paths import OBJECT_SUFFIXES, check_inputs, check_output, is_object
-from ablang_airr.pipeline import Restoration
+from ablang_airr.pipeline import Restoration, keeps_restoration
 from ablang_airr.progress import Progress
 from ablang_airr.record import EMBEDDING_KEY, RESTORE_KEY, Record
 from ablang_airr.report.sample import Sample
 from ablang_airr.restore.options import SHARD_ROWS, Options
 from ablang_airr.shards import to_parquet
 from ablang_airr.shards.workers import Workers, dask_workers, this_process
-from ablang_airr.tables import write
+from ablang_airr.tables import sidecar, write
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -63,7 +63,7 @@ def _run(
     page, listing = (Path(path).expanduser() if path else None for path in (report, summary))
     for path, allowed in ((page, (".html", ".htm")), (listing, (".json",))):
         if path:
-            check_output(path, allowed, [*paths, *map(write.record_path, (*paths, target)), target])
+            check_output(path, allowed, [*paths, *map(sidecar.record_path, (*paths, target)), target])
 
     sample, (name, device, precision) = Sample(), model
     with (
@@ -80,7 +80,7 @@ def _run(
 
         write_report(page, run.summary, sample, options.germlines)
     if listing:
-        write.write_json(run.summary, listing)
+        sidecar.write_json(run.summary, listing)
 
 
 def _write_object(run: _Run, repertoire: "Repertoire") -> None:
@@ -99,7 +99,7 @@ def _restore_object(run: _Run, repertoire: "Repertoire", options: Options) -> No
     run.summary[RESTORE_KEY] = restored.record
 
 
-def _restore_table(run: _Run, options: Options, strict_airr: bool) -> None:
+def _stream_to_table(run: _Run, options: Options, strict_airr: bool) -> None:
     restoration = Restoration(run.workers.model(), options, run.progress)
     read = reading.Input.standard_blocks if strict_airr else reading.Input.blocks
 
@@ -166,7 +166,7 @@ def restore_files(
             _restore_object(run, repertoire := reading.repertoire_of(run.inputs, chosen.donor), chosen)
             _write_object(run, repertoire)
         else:
-            _restore_table(run, chosen, strict_airr)
+            _stream_to_table(run, chosen, strict_airr)
     return run.summary
 
 
@@ -217,7 +217,7 @@ def embed_files(
             )
         else:
             repertoire = reading.repertoire_of(run.inputs, chosen.donor)
-            if chosen != Options():
+            if not keeps_restoration(chosen, repertoire.record(RESTORE_KEY)):
                 _restore_object(run, repertoire, chosen)
             embedded = embed_repertoire(repertoire, run.workers.model(), method, chosen.germlines, run.progress)
             embedded.store(repertoire, EMBEDDING_KEY)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -47,7 +46,7 @@ def suggest_mutations(
     for index, status in enumerate(table["restore_status"]):
         if table["sequence_aa_restored"][index] is None:
             raise InputError(f"sequence {index} has no usable V domain: {status}")
-    chains = choice.best_chains(choice.rank_chains(table, np.zeros(len(table), np.int64)))
+    chains = choice.best_chains(table, 0)
     if len(chains) < len(texts):
         raise InputError(f"both are {chains['chain'][0]} chains; give one, or a (heavy, light) pair")
     return preferred_substitutions(chains, restoration.model, restoration.reference).to_pandas()

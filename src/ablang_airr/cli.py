@@ -1,4 +1,4 @@
-"""The `ablang-airr` command: options only. The work is in `commands`."""
+"""The `ablang-airr` command: options only. The work is in `_files` and `commands`."""
 
 import os
 import signal
@@ -206,7 +206,7 @@ def models(
     from ablang_airr.model import published
 
     if fetch or source:
-        published.fetch(model or "ablang", source)
+        published.fetch(model if model in published.MODELS else "ablang", source)
     if check:
         actions.check(model or "ablang")
     if export:

@@ -64,14 +64,14 @@ def for_cells(paths: Sequence[Path]) -> list[Input]:
 def repertoire_of(paths: Sequence[Path], donor: str | None = None) -> "Repertoire":
     """Read all inputs into one object."""
     from ablang_airr.cells import files, merge
+    from ablang_airr.cells.reading import read_cells
     from ablang_airr.cells.repertoire import Repertoire
-    from ablang_airr.io import read_airr
 
     if not any(map(is_object, paths)):
-        return Repertoire(read_airr(paths, donor=donor))
+        return Repertoire(read_cells(paths, donor))
     samples = {}
     for path, label in zip(paths, read.file_labels(paths), strict=True):
-        data = files.read_object(path) if is_object(path) else read_airr(path, donor=donor)
+        data = files.read_object(path) if is_object(path) else read_cells([path], donor)
         try:
             samples[label] = Repertoire(data)
         except InputError as error:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from ablang_airr.domain.domains import Domains, Outcome
 from ablang_airr.domain.find import find_domains, rebuild_from_calls
-from ablang_airr.domain.reference import load_reference
+from ablang_airr.domain.reference import is_same_release, load_reference
 from ablang_airr.domain.sources import choose_sources
 from ablang_airr.domain.template import WIDTH
 from ablang_airr.letters import UNKNOWN
@@ -124,6 +124,12 @@ class Restoration:
                 advance(len(block))
                 first += len(block)
             self.record |= summary_counts(settled["donor"], total)
+
+
+def keeps_restoration(options: Options, earlier: Record | None) -> bool:
+    """Whether embedding with these options leaves restored chains alone. Naming their germlines asks for nothing."""
+    same_genes = options.germlines is None or is_same_release(earlier, load_reference(options.germlines))
+    return same_genes and replace(options, germlines=None) == Options()
 
 
 def keep_earlier(table: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:

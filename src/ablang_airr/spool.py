@@ -8,7 +8,7 @@ from typing import IO
 
 import polars as pl
 
-_BYTES_IN_MEMORY = 128 << 20
+_BYTES_IN_MEMORY = 64 << 20
 
 
 class Spool:

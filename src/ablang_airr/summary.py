@@ -1,10 +1,9 @@
 """Put the records of a run into words."""
 
 from ablang_airr.record import EMBEDDING_KEY, RESTORE_KEY, Record, model_label
+from ablang_airr.restore.options import EVIDENCE
 from ablang_airr.tables.dialects import SOURCE
-
-_KEPT = ("complete", "restored", "from_calls")
-_SOURCES = {"r": "read", "c": "codon", "l": "lineage", "m": "model", "g": "germline"}
+from ablang_airr.terms import WITH_DOMAIN
 
 
 def _listed(counts: dict[str, int]) -> str:
@@ -14,14 +13,14 @@ def _listed(counts: dict[str, int]) -> str:
 def describe_restoration(record: Record) -> list[str]:
     """Say what became of the rows, and what decided it."""
     rows, filled = record["rows"], record["filled"]
-    skipped = {status: count for status, count in rows.items() if status not in _KEPT}
-    kept = {status: rows.get(status, 0) for status in _KEPT if status in rows or status != "from_calls"}
+    skipped = {status: count for status, count in rows.items() if status not in WITH_DOMAIN}
+    kept = {status: rows.get(status, 0) for status in WITH_DOMAIN if status in rows or status != "from_calls"}
     reasons = f" ({_listed(skipped)})" if skipped else ""
     lines = [f"Rows: {sum(rows.values()):,}; {_listed(kept)}, {sum(skipped.values()):,} skipped{reasons}"]
     if len(skipped) == len(rows):
         lines.append("The input holds no antibody sequence that can be used.")
     if filled:
-        sources = {name: filled[letter] for letter, name in _SOURCES.items() if letter in filled}
+        sources = {kind: filled[kind[0]] for kind in EVIDENCE if kind[0] in filled}
         lines.append(f"Residues filled: {sum(filled.values()):,} ({_listed(sources)})")
     if "from_calls" in rows:
         lines.append("A from_calls row is germline around its junction: it looks unmutated, and has no confidence.")

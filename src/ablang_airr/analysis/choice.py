@@ -8,12 +8,12 @@ from ablang_airr.restore import readback
 from ablang_airr.tables import values
 from ablang_airr.tables.chains import used_columns
 from ablang_airr.tables.dialects import COUNT_COLUMNS
+from ablang_airr.terms import CHAINS, WITH_DOMAIN
 
-BLOCKS = {"both": ("heavy", "light"), "heavy": ("heavy",), "light": ("light",)}
+BLOCKS = {"both": CHAINS, "heavy": ("heavy",), "light": ("light",)}
 _RANKED_BY = ("sequence_id", "productive", "junction", "junction_aa", *COUNT_COLUMNS)
 FIELDS = frozenset({*_RANKED_BY, *readback.FIELDS})
 """What `rank_chains` reads."""
-_STATUS_ORDER = ("complete", "restored", "from_calls")
 
 
 def check_chains(chains: str) -> tuple[str, ...]:
@@ -25,7 +25,7 @@ def check_chains(chains: str) -> tuple[str, ...]:
 
 def check_chain(chain: str) -> None:
     """Refuse what is not one kind of chain."""
-    if chain not in BLOCKS["both"]:
+    if chain not in CHAINS:
         raise InputError(f"chain must be 'heavy' or 'light', not {chain!r}")
 
 
@@ -35,13 +35,15 @@ def chain_kind() -> pl.Expr:
     return pl.when(heavy).then(pl.lit("heavy")).when(~heavy).then(pl.lit("light"))
 
 
-def rank_chains(table: pl.DataFrame, cell: np.ndarray) -> pl.DataFrame:
+def rank_chains(table: pl.DataFrame, cell: np.ndarray | int) -> pl.DataFrame:
     """Order restored chains as scirpy does; but those that it would leave out come last instead.
 
     Returns the restoration's fields, `row`, `cell` and the kind of `chain`.
     """
     fields = readback.checked(table).select("row", *(values.text(pl.col(name)) for name in readback.FIELDS[1:]))
-    used = used_columns(table, _RANKED_BY).with_columns(fields, cell=cell)
+    used = used_columns(table, _RANKED_BY).with_columns(
+        fields, cell=np.broadcast_to(np.asarray(cell, np.int64), len(table)).copy()
+    )
     ranks = [
         pl.col("sequence_aa_restored").is_not_null(),
         values.boolean(pl.col("productive")).fill_null(True),
@@ -53,9 +55,14 @@ def rank_chains(table: pl.DataFrame, cell: np.ndarray) -> pl.DataFrame:
     return used.select(*readback.FIELDS, "cell", "row", chain=chain_kind())[order]
 
 
-def best_chains(ranked: pl.DataFrame, blocks: tuple[str, ...] = BLOCKS["both"]) -> pl.DataFrame:
+def first_chains(ranked: pl.DataFrame, blocks: tuple[str, ...]) -> pl.DataFrame:
     """Keep each cell's first chain of each kind."""
     return ranked.filter(pl.col("chain").is_in(blocks)).unique(["cell", "chain"], keep="first", maintain_order=True)
+
+
+def best_chains(table: pl.DataFrame, cell: np.ndarray | int, blocks: tuple[str, ...] = CHAINS) -> pl.DataFrame:
+    """Return each cell's best restored chain of each kind."""
+    return first_chains(rank_chains(table, cell), blocks)
 
 
 def describe_cells(ranked: pl.DataFrame, best: pl.DataFrame, n_cells: int) -> pl.DataFrame:
@@ -63,9 +70,9 @@ def describe_cells(ranked: pl.DataFrame, best: pl.DataFrame, n_cells: int) -> pl
     chain = pl.col("chain")
     chosen = best.group_by("cell").agg(
         ablang_chains=pl.when(pl.len() == 2).then(pl.lit("paired")).otherwise(chain.first()),
-        ablang_status=pl.col("restore_status").cast(pl.Enum(_STATUS_ORDER)).max().cast(pl.String),
+        ablang_status=pl.col("restore_status").cast(pl.Enum(WITH_DOMAIN)).max().cast(pl.String),
         ablang_n_filled=pl.col("restore_evidence").str.len_bytes().sum().cast(pl.Int64),
-        **{f"ablang_{name}_id": pl.col("sequence_id").filter(chain == name).first() for name in BLOCKS["both"]},
+        **{f"ablang_{name}_id": pl.col("sequence_id").filter(chain == name).first() for name in CHAINS},
     )
     reasons = ranked.filter(chain.is_null()).group_by("cell").agg(reason=pl.col("restore_status").first())
     cells = pl.DataFrame({"cell": np.arange(n_cells)})

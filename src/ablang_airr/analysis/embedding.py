@@ -77,7 +77,8 @@ def _columns(model: "Model", kinds: tuple[str, ...]) -> dict[str, slice]:
 
 @lru_cache(maxsize=4096)
 def _pooled_places(positions: tuple[str, ...], pooling: str) -> np.ndarray:
-    return np.array([region_of(position) in POOLED_REGIONS[pooling] for position in positions], bool)
+    """A chain that cannot be numbered has no regions."""
+    return np.array([region_of(position) in POOLED_REGIONS[pooling] for position in positions] or False)
 
 
 def _vectors(
@@ -113,7 +114,7 @@ def embed_cells(
 ) -> Embedding:
     """Embed a restored table whose rows belong to the given cells. A missing chain's block is zero."""
     ranked = choice.rank_chains(table, cell)
-    best = choice.best_chains(ranked, choice.BLOCKS[method.chains]).with_columns(text="sequence_aa_restored")
+    best = choice.first_chains(ranked, choice.BLOCKS[method.chains]).with_columns(text="sequence_aa_restored")
     advance = progress("Embedding", passes.count_items(best, model) * (1 + method.relative))
     if method.relative:
         # In one call, an unmutated chain and its germline share a pass, and so cancel exactly.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ablang_airr.errors import InputError
 from ablang_airr.letters import UNKNOWN, to_codes
+from ablang_airr.terms import NOBODY
 
-NOBODY = -1
 _PAIRS_AT_ONCE = 1 << 23
 
 
@@ -103,11 +104,17 @@ def nearest(
     others, shape, half = reference or query, (len(query.kinds), count), query.vectors.shape[1] // 2
     halves = {"heavy": slice(half), "light": slice(half, None)} if has_blocks else {}
     matches = Matches(np.full(shape, np.nan), np.full(shape, NOBODY), np.zeros(shape, bool))
-    present = set(np.unique(others.kinds))
-    for own in np.unique(query.kinds):
-        for other in sorted(present):
-            if not (shared := _shared(own, other, present, has_blocks)):
-                continue
+    asked, present = set(np.unique(query.kinds).tolist()), set(np.unique(others.kinds).tolist())
+    pairs = {
+        (own, other): _shared(own, other, present, has_blocks) for own in sorted(asked) for other in sorted(present)
+    }
+    if asked - {"none"} and not any(pairs.values()):
+        raise InputError(
+            f"the cells' chains ({', '.join(sorted(asked))}) cannot be compared with the reference's "
+            f"({', '.join(sorted(present))}); embed both with a kind that they share, such as chains='heavy'"
+        )
+    for (own, other), shared in pairs.items():
+        if shared:
             asking, offered = np.flatnonzero(query.kinds == own), np.flatnonzero(others.kinds == other)
             columns, sides = halves.get(shared, slice(None)), ((query, asking), (others, offered))
             first, second = (

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def preferred_substitutions(chains: pl.DataFrame, model: "Model", reference: Reference) -> pl.DataFrame:
     """For one cell's `best_chains`, return each observed residue's likelier alternatives, best first."""
     chains = chains.with_columns(text=readback.observed(chains))
-    positions = readback.positions_of(chains, reference)
+    positions = [readback.positions_of_one(chain, reference) for chain in chains.iter_slices(1)]
     germlines = from_codes(readback.number_restored(chains, reference).germline(reference))
     tables, letters = [], pl.Series(list(ALPHABET))
     for row, likelihoods in passes.by_residue(chains, model, partial(model.likelihoods, stepwise=True)):

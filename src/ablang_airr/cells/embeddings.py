@@ -15,8 +15,8 @@ from ablang_airr.restore import readback
 
 
 def _heavy_cdr3(repertoire: Repertoire, kinds: np.ndarray) -> np.ndarray:
-    ranked = choice.rank_chains(repertoire.table(choice.FIELDS), repertoire.cell_of_chain)
-    heavy, cdr3 = choice.best_chains(ranked, ("heavy",)), np.full(len(kinds), "", np.dtypes.StringDType())
+    heavy = choice.best_chains(repertoire.table(choice.FIELDS), repertoire.cell_of_chain, ("heavy",))
+    cdr3 = np.full(len(kinds), "", np.dtypes.StringDType())
     cdr3[heavy["cell"].to_numpy()] = readback.observed_cdr3(heavy, load_reference())
     cdr3[kinds == "light"] = ""
     return cdr3

@@ -64,6 +64,8 @@ def restored_table(
     table = repertoire.table(choice.FIELDS)
     if "restore_status" in table.columns and not table["restore_status"].has_nulls():
         return table, None
+    if "restore_status" in table.columns:
+        repertoire.reference(germlines)  # Refuses to mix two sets of genes in one restoration.
     restored = restore_repertoire(repertoire, model, Options(germlines=germlines), progress)
     fields = keep_earlier(repertoire.table(restored.fields.columns), restored.fields)
     return table.with_columns(fields), Restored(fields, restored.record)
@@ -77,7 +79,7 @@ def embed_repertoire(
     progress: Progress = silent,
 ) -> Embedded:
     """Embed every cell, restoring first whatever has not been."""
-    reference = repertoire.reference(germlines) if method.relative else load_reference()
+    reference = repertoire.reference(germlines) if method.relative else load_reference(germlines)
     table, restored = restored_table(repertoire, model, progress, germlines)
     cells = repertoire.cell_of_chain, repertoire.adata.n_obs
     embedding = embed_cells(table, *cells, model, method, reference, progress)

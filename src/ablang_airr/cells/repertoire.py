@@ -11,7 +11,7 @@ import polars as pl
 from anndata import AnnData
 
 from ablang_airr.cells import ragged
-from ablang_airr.domain.reference import RELEASE, Reference, load_reference, require_same_germlines
+from ablang_airr.domain.reference import RELEASE, Reference, reference_of
 from ablang_airr.errors import InputError
 from ablang_airr.record import RESTORE_KEY, UNS_KEY, Record
 from ablang_airr.restore import readback
@@ -102,16 +102,19 @@ class Repertoire:
                     table = table.with_columns(label.zip_with(overruled, table[own].cast(pl.String)).alias(own))
         return table
 
+    def _fields_like(self, name: str | None) -> list[str]:
+        return [name, *(field for field in self.airr.fields if plain(field) == plain(name))] if name else []
+
     def table_to_restore(self, donor: str | None) -> pl.DataFrame:
         """Return what the pipeline reads of each chain."""
         named = [donor] if donor else []
-        table = self.with_obs(self.table({*USED, *named}), [*GROUPING_COLUMNS, *named])
+        table = self.with_obs(self.table({*USED, *self._fields_like(donor)}), [*GROUPING_COLUMNS, *named])
         return table.with_columns(cell_id=self.cell_of_chain)
 
     def table_to_plot(self, groupby: str | None = None) -> pl.DataFrame:
         """Return the restoration's fields, and the labels that chains can be grouped by."""
         labels = [*GROUPING_COLUMNS, *([groupby] if groupby else [])]
-        return self.with_obs(self.table({*readback.FIELDS, *labels}), labels)
+        return self.with_obs(self.table({*readback.FIELDS, *labels, *self._fields_like(groupby)}), labels)
 
     def set_fields(self, columns: pl.DataFrame) -> None:
         """Add or replace chain fields."""
@@ -134,9 +137,8 @@ class Repertoire:
         return self.adata.uns.get(UNS_KEY, {}).get(key)
 
     def reference(self, germlines: str | PathLike[str] | None) -> Reference:
-        """Return the germlines to read a restoration back with; they must be the user's own if it used those."""
-        require_same_germlines(self.record(RESTORE_KEY), germlines)
-        return load_reference(germlines)
+        """Return the germlines to read the stored restoration back with."""
+        return reference_of(self.record(RESTORE_KEY), germlines)
 
     def germline_release(self) -> str:
         """Name the germlines of the stored restoration."""

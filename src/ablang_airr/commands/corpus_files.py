@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from ablang_airr.model.checkpoint import CHAINS
+from ablang_airr.terms import CHAINS
 
 
 def is_corpus(path: Path) -> bool:

@@ -12,8 +12,9 @@ import pyarrow.parquet
 from ablang_airr.commands.corpus_files import is_corpus
 from ablang_airr.commands.terminal import say
 from ablang_airr.errors import InputError
-from ablang_airr.model.checkpoint import CHAINS, PAIRED
+from ablang_airr.model.checkpoint import PAIRED
 from ablang_airr.model.loading import load_model
+from ablang_airr.terms import CHAINS
 from ablang_airr.training.loop import Record, train
 from ablang_airr.training.recipes import preset
 

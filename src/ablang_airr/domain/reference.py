@@ -125,11 +125,18 @@ def bundled_genes() -> pl.DataFrame:
     return pl.read_parquet(DATA / "germlines.parquet")
 
 
-def require_same_germlines(restoration: Mapping[str, Any] | None, germlines: str | PathLike[str] | None) -> None:
-    """A restoration that used the user's own germlines can be read back only with those."""
-    used = (restoration or {}).get("params", {}).get("germlines")
-    if used and germlines is None:
+def is_same_release(restoration: Mapping[str, Any] | None, reference: Reference) -> bool:
+    """Whether a record names these genes, perhaps under another file name."""
+    releases = ((restoration or {}).get("germline_release", ""), reference.release)
+    return len({release.rpartition("(SHA-256 ")[2].partition(")")[0] for release in releases}) == 1
+
+
+def reference_of(restoration: Mapping[str, Any] | None, germlines: str | PathLike[str] | None) -> Reference:
+    """Return the germlines to read a restoration back with; they must be the user's own if it used those."""
+    reference, used = load_reference(germlines), (restoration or {}).get("params", {}).get("germlines")
+    if used and not is_same_release(restoration, reference):
         raise InputError(f"these chains were restored with the germlines in {used}; pass that file as germlines=")
+    return reference
 
 
 def load_reference(germlines: str | PathLike[str] | None = None) -> Reference:

@@ -19,7 +19,7 @@ def _aligned(repertoire: Repertoire, chain: str, model: Model, lay_out: Callable
     choice.check_chain(chain)
     with progress_bars() as progress:
         table, _ = restored_table(repertoire, model, progress)
-        best = choice.best_chains(choice.rank_chains(table, repertoire.cell_of_chain))
+        best = choice.best_chains(table, repertoire.cell_of_chain)
         return lay_out(best, repertoire.adata.n_obs, chain, model, progress=progress)
 
 

@@ -1,24 +1,22 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import anndata
 import pandas as pd
 import polars as pl
 
 from ablang_airr.cells import convert, merge
+from ablang_airr.cells.reading import Source, read_cells
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
-from ablang_airr.record import RESTORE_KEY, UNS_KEY
-from ablang_airr.tables import oas, read, standard, write
+from ablang_airr.record import RESTORE_KEY
+from ablang_airr.tables import read, write
 from ablang_airr.tables.dialects import SOURCE
-from ablang_airr.tables.frames import from_pandas, stack
 
 if TYPE_CHECKING:
     from mudata import MuData
-
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame | pl.DataFrame
 
 
 def read_airr(path: Source | Sequence[Source], *, donor: str | None = None) -> anndata.AnnData:
@@ -37,28 +35,7 @@ def read_airr(path: Source | Sequence[Source], *, donor: str | None = None) -> a
     One observation per cell, or per row where there is no `cell_id`, with the chains in `obsm["airr"]`.
     """
     sources = [path] if isinstance(path, str | PathLike | pd.DataFrame | pl.DataFrame) else list(path)
-    if not sources:
-        raise InputError("no input was given")
-    paths = {
-        index: Path(source).expanduser() for index, source in enumerate(sources) if isinstance(source, str | PathLike)
-    }
-    labels = dict(zip(paths, read.source_labels(list(paths.values()), len(sources) > 1), strict=True))
-    tables = []
-    for index, source in enumerate(sources):
-        if isinstance(source, pd.DataFrame | pl.DataFrame):
-            table = oas.unpair(source if isinstance(source, pl.DataFrame) else from_pandas(source))
-            read.require_chains(table.columns, "the table")
-        else:
-            table = pl.concat(read.read_blocks(paths[index]))
-        table = standard.for_scirpy(table)
-        named = index in labels or len(sources) > 1
-        tables.append(
-            read.with_source(table, labels.get(index, f"table_{index + 1}"), len(sources) > 1) if named else table
-        )
-    adata = convert.to_anndata(stack(tables), donor)
-    if len(sources) == 1 and paths and "restore_status" in tables[0] and (record := write.read_record(paths[0])):
-        adata.uns[UNS_KEY] = {RESTORE_KEY: record}
-    return adata
+    return read_cells(sources, donor)
 
 
 def write_airr(

@@ -17,9 +17,10 @@ from ablang_airr.model.network import AbLang, Shape
 from ablang_airr.model.paired import AbLang2, PairedShape
 from ablang_airr.model.published_names import from_published, to_published
 from ablang_airr.model.tokens import PAD, VOCABULARY
+from ablang_airr.terms import CHAINS
 
 FORMAT_VERSION = 1
-CHAINS, PAIRED = ("heavy", "light"), "paired"
+PAIRED = "paired"
 OUR_WEIGHTS, PUBLISHED_WEIGHTS, PAIRED_WEIGHTS = "model.safetensors", "amodel.pt", "model.pt"
 
 Network = AbLang | AbLang2

@@ -11,7 +11,7 @@ import numpy as np
 
 from ablang_airr.errors import InputError
 from ablang_airr.letters import ALPHABET
-from ablang_airr.model.checkpoint import CHAINS, PAIRED, weights_digest
+from ablang_airr.model.checkpoint import PAIRED, weights_digest
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.model.kernels import has_int8
 from ablang_airr.model.network import Shape
@@ -19,6 +19,7 @@ from ablang_airr.model.paired import PairedShape
 from ablang_airr.model.runner import Runner
 from ablang_airr.model.stepwise import log_probabilities, stepwise_likelihoods
 from ablang_airr.progress import Advance
+from ablang_airr.terms import CHAINS
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 _NOT_A_RESIDUE = re.compile(f"[^{ALPHABET}X*]", re.IGNORECASE | re.ASCII)

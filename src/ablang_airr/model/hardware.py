@@ -4,6 +4,8 @@ import torch
 
 from ablang_airr.errors import InputError
 
+_ONEDNN_OPERATORS = ("_reorder_linear_weight", "_linear_pointwise", "_is_mkldnn_bf16_supported")
+
 
 def choose_device(name: str) -> torch.device:
     """Return the named device; `auto` is CUDA where present, else the CPU."""
@@ -23,6 +25,7 @@ def has_onednn(device: torch.device) -> bool:
         device.type == "cpu"
         and torch.backends.mkldnn.is_available()
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        and all(hasattr(torch.ops.mkldnn, name) for name in _ONEDNN_OPERATORS)
     )
 
 
@@ -31,4 +34,8 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # The second test also honours ONEDNN_MAX_CPU_ISA.
-    return has_onednn(device) and torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return (
+        has_onednn(device)
+        and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )

@@ -61,8 +61,6 @@ def fetch(model: str, source: str | None = None) -> Path:
     `source` (default: `ABLANG_AIRR_MIRROR`, else the authors' site) is a URL or a folder that holds the published
     archives under their own names, or one of those files.
     """
-    if model not in MODELS:
-        raise InputError(f"only {' and '.join(MODELS)} can be fetched, not {model!r}")
     folder, published = cache_folder(model), MODELS[model]
     source = source or os.environ.get("ABLANG_AIRR_MIRROR") or published.host
     for kind in lacking(model):

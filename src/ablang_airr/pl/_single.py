@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def _best_of(repertoire: Repertoire, cell: str | int, chain: str) -> pl.DataFrame:
     choice.check_chain(chain)
     table = repertoire.table_of_cell(cell, choice.FIELDS)
-    best = choice.best_chains(choice.rank_chains(table, np.zeros(len(table), np.int64)))
+    best = choice.best_chains(table, 0)
     if chain not in best["chain"]:
         raise InputError(f"cell {cell!r} has no restored {chain} chain")
     return best

@@ -11,8 +11,8 @@ from ablang_airr.analysis.choice import chain_kind, check_chains
 from ablang_airr.domain.reference import Reference
 from ablang_airr.plots.style import BESIDE, COLOURS, GREY, literal, mark_regions
 from ablang_airr.restore import readback
+from ablang_airr.terms import SEQUENCED
 
-SEQUENCED = ("complete", "restored")
 _POSITIONS = [str(position) for position in range(1, 129)]
 _CHAINS_PER_GROUP = 5000
 

@@ -30,7 +30,7 @@ def _tick(ax: Axes, positions: Sequence[str]) -> None:
 
 def draw_chain(chain: pl.DataFrame, reference: Reference, ax: Axes) -> None:
     """Draw one row of a `readback.checked` table above its germline, with a bar for each filled residue."""
-    restored, positions = chain["sequence_aa_restored"].item(), readback.positions_of(chain, reference)[0]
+    restored, positions = chain["sequence_aa_restored"].item(), readback.positions_of_one(chain, reference)
     germline = list(from_codes(readback.number_restored(chain, reference).germline(reference))[0])
     filled = readback.filled_residues(chain, reference)
     colours = {}

@@ -16,6 +16,7 @@ from ablang_airr.plots import repertoire
 from ablang_airr.record import EMBEDDING_KEY, RESTORE_KEY, Record
 from ablang_airr.report.sample import Sample
 from ablang_airr.summary import describe_run
+from ablang_airr.terms import CHAINS, SEQUENCED
 
 _MOST_SAMPLES = 200
 
@@ -31,7 +32,7 @@ def _picture(draw: Callable[[Axes], None]) -> str:
 def write_report(path: Path, summary: Record, sample: Sample, germlines: str | PathLike[str] | None) -> None:
     """Write a page that needs no other file and no network."""
     reference, pictures = load_reference(germlines), {}
-    for chain in ("heavy", "light"):
+    for chain in CHAINS:
         if len(chains := repertoire.sequenced(sample.rows, chain)):
             pictures[f"Where {chain} chains were filled"] = _picture(
                 lambda ax, chains=chains: repertoire.draw_missing(chains, reference, ax)  # type: ignore[misc]
@@ -53,7 +54,7 @@ def write_report(path: Path, summary: Record, sample: Sample, germlines: str | P
         groups=groups[:_MOST_SAMPLES],
         n_groups=len(groups),
         statuses=sorted(
-            {status for _, status in sample.statuses}, key=lambda status: (status not in repertoire.SEQUENCED, status)
+            {status for _, status in sample.statuses}, key=lambda status: (status not in SEQUENCED, status)
         ),
         counts=sample.statuses,
         pictures=pictures,

@@ -7,6 +7,7 @@ import polars as pl
 
 from ablang_airr.domain.domains import Domains, Outcome
 from ablang_airr.letters import BLANK, UNKNOWN, between, from_codes, windows
+from ablang_airr.terms import NOBODY
 
 MOST_RELATIVES = 12
 # Chains are sorted by CDR3 from each of these places on, and compared with this many on either side.
@@ -14,6 +15,7 @@ _SORT_FROM, _REACH = (2, 5, 8), 8
 _JUNCTION, _QUERIES_AT_ONCE = 32, 4096
 # The most differences in CDR3, without and with a shared clone_id, and in the whole domain.
 _CDR3_LIMIT, _CDR3_LIMIT_IN_CLONE, _DOMAIN_LIMIT = 0.25, 0.45, 0.3
+_LABELS = ("donor", "clone", "cell", "sequenced", "needy", "locus", "cys", "cdr3_length", "length")
 
 
 @dataclass
@@ -29,7 +31,7 @@ def describe_members(domains: Domains) -> pl.DataFrame:
     """Return the labels that come from the domains themselves."""
     sequenced = domains.outcome == Outcome.found
     shape = {"locus": domains.locus, "cys": domains.cys, "cdr3_length": domains.cdr3_length, "length": domains.lengths}
-    return pl.DataFrame({"sequenced": sequenced, **shape})
+    return pl.DataFrame({"sequenced": sequenced, "needy": (domains.observed == UNKNOWN).any(1), **shape})
 
 
 def _differences(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,10 +46,11 @@ class _Candidates:
         keys = [*keys, "locus", "cys", "cdr3_length", "length"]
         labels = labels.filter(pl.len().over(keys) > 1)
         rows = labels["row"].to_numpy()
-        labels = labels.with_columns(text=pl.Series(from_codes(members.observed[rows]), dtype=pl.String))
+        texts = (pl.Series(from_codes(members.observed[batch]), dtype=pl.String) for batch in _batches(rows))
+        labels = labels.with_columns(text=pl.concat([pl.Series(dtype=pl.String), *texts]))
         distinct = labels.group_by(*keys, "text").agg("row", named=pl.col("clone").first().is_not_null())
         distinct = distinct.sort(*keys, "text").with_columns(group=pl.struct(keys).rle_id())
-        self.of_row = np.full(len(members.labels), -1)
+        self.of_row = np.full(len(members.labels), NOBODY)
         self.of_row[distinct["row"].explode().to_numpy()] = np.repeat(
             np.arange(len(distinct)), distinct["row"].list.len()
         )
@@ -55,7 +58,9 @@ class _Candidates:
         self.observed, self.group = members.observed[self.rows], distinct["group"].to_numpy()
         self.cdr3_length = distinct["cdr3_length"].to_numpy()
         self.limit = np.where(distinct["named"], _CDR3_LIMIT_IN_CLONE, _CDR3_LIMIT)
-        cdr3 = windows(self.observed, distinct["cys"].to_numpy() + 1, _JUNCTION, BLANK)
+        starts, cdr3 = distinct["cys"].to_numpy() + 1, np.empty((len(distinct), _JUNCTION), np.uint8)
+        for batch in _batches(np.arange(len(distinct))):
+            cdr3[batch] = windows(self.observed[batch], starts[batch], _JUNCTION, BLANK)
         self.cdr3 = np.where(between(0, self.cdr3_length, _JUNCTION), cdr3, np.uint8(BLANK))
 
         # A clone's few whole chains would be lost among its truncated ones, so they are also searched apart.
@@ -93,7 +98,7 @@ def _batches(queries: np.ndarray) -> list[np.ndarray]:
 
 def _nearest(candidates: _Candidates, needy: np.ndarray, relatives: np.ndarray) -> None:
     rows = np.flatnonzero(needy & (candidates.of_row >= 0))
-    best = np.full((len(candidates.rows), MOST_RELATIVES), -1, np.int32)
+    best = np.full((len(candidates.rows), MOST_RELATIVES), NOBODY, np.int32)
     for queries in _batches(np.unique(candidates.of_row[rows])):
         query, other, distance = candidates.related(queries)
         helps = ((candidates.observed[query] == UNKNOWN) & (candidates.observed[other] < UNKNOWN)).sum(1)
@@ -113,8 +118,9 @@ def _lineages(candidates: _Candidates, heavy: pl.DataFrame) -> pl.DataFrame:
     from scipy.sparse import coo_array, csgraph  # Slow to import, and bulk data never needs it.
 
     count = len(candidates.rows)
-    pairs = [candidates.related(queries)[:2] for queries in _batches(np.arange(count))]
-    query, other = (np.concatenate(side) for side in zip(*pairs, strict=True))
+    query, other = np.hstack(
+        [np.array(candidates.related(queries)[:2], np.int32) for queries in _batches(np.arange(count))]
+    )
     labels = csgraph.connected_components(coo_array((np.ones(len(query), bool), (query, other)), (count, count)))[1]
     distinct = candidates.of_row[heavy["row"].to_numpy()]
     cells = heavy.select("donor", "cell", lineage=labels[distinct]).filter(distinct >= 0)
@@ -123,10 +129,10 @@ def _lineages(candidates: _Candidates, heavy: pl.DataFrame) -> pl.DataFrame:
 
 
 def find_relatives(members: Members) -> np.ndarray:
-    """Return, for each chain with a gap, the rows of its nearest relatives that can help; -1 pads."""
-    relatives = np.full((len(members.labels), MOST_RELATIVES), -1, np.int32)
-    needy = (members.observed == UNKNOWN).any(1)
-    labels = members.labels.with_row_index("row").with_columns(needy=needy).filter("sequenced").drop_nulls("donor")
+    """Return, for each chain with a gap, the rows of its nearest relatives that can help; `NOBODY` pads."""
+    relatives = np.full((len(members.labels), MOST_RELATIVES), NOBODY, np.int32)
+    needy = members.labels["needy"].to_numpy()
+    labels = members.labels.select(_LABELS).with_row_index("row").filter("sequenced").drop_nulls("donor")
     labels = labels.filter(pl.col("needy").any().over("donor"))
     heavy = labels.filter(locus=0)
     if not heavy.select(pl.struct("donor", "clone", "cys", "length").is_duplicated().any()).item():
@@ -138,6 +144,7 @@ def find_relatives(members: Members) -> np.ndarray:
     light = labels.filter(pl.col("locus") > 0).drop_nulls("cell")
     if light["needy"].any():
         light = light.join(_lineages(candidates, heavy), on=["donor", "cell"]).with_columns(clone=pl.col("lineage"))
+        del candidates
         if light.select(pl.struct("lineage", "locus", "cys", "length").is_duplicated().any()).item():
             _nearest(_Candidates(members, light, ["lineage"]), needy, relatives)
     return relatives

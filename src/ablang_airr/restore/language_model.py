@@ -7,7 +7,8 @@ import numpy as np
 from ablang_airr.domain.domains import Outcome
 from ablang_airr.letters import UNKNOWN, from_codes
 from ablang_airr.restore.gaps import Gaps
-from ablang_airr.restore.links import NOBODY, Links
+from ablang_airr.restore.links import Links
+from ablang_airr.terms import NOBODY
 
 if TYPE_CHECKING:
     from ablang_airr.model.engine import Model

@@ -8,8 +8,7 @@ import polars as pl
 from ablang_airr.domain.calls import flanks
 from ablang_airr.domain.reference import Reference
 from ablang_airr.restore.clones import MOST_RELATIVES, Members, find_relatives
-
-NOBODY = -1
+from ablang_airr.terms import NOBODY
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """What a user may choose about a restoration."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 
 from ablang_airr.errors import InputError
 
@@ -32,3 +33,7 @@ class Options:
             raise InputError(f"trim_start counts residues, from 0 to 60; {self.trim_start} is not such a number")
         if not 0 <= self.min_confidence <= 1:
             raise InputError(f"min_confidence is a probability, from 0 to 1; {self.min_confidence} is not")
+
+    def from_anywhere(self) -> "Options":
+        """Return the same options for a process with another working folder."""
+        return replace(self, germlines=self.germlines and Path(self.germlines).expanduser().absolute())

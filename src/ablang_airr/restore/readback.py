@@ -1,5 +1,7 @@
 """Read a restored table's fields back: the filled residues one by one, and the mutations among the observed ones."""
 
+from itertools import chain
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,7 @@ from ablang_airr.domain.template import NO_SLOT, V_SLOTS, WIDTH
 from ablang_airr.errors import InputError
 from ablang_airr.letters import UNKNOWN, between, from_codes, to_codes
 from ablang_airr.restore.options import EVIDENCE
+from ablang_airr.terms import SEQUENCED
 
 FIELDS = (
     *("sequence_id", "sequence_aa_restored", "restore_status", "restore_positions", "restore_evidence"),
@@ -55,11 +58,19 @@ def filled_places(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def positions_of(table: pl.DataFrame, reference: Reference) -> list[tuple[str, ...]]:
-    """Return the IMGT position of each residue of each restored domain."""
+    """Return the IMGT position of each residue of each restored domain; none where it holds too few to tell."""
     blocks = (
         imgt_positions(number_restored(block, reference), reference) for block in table.iter_slices(_ROWS_AT_ONCE)
     )
-    return [positions for block in blocks for positions in block]
+    found = zip(chain.from_iterable(blocks), table["sequence_aa_restored"].str.len_bytes(), strict=True)
+    return [positions if len(positions) == length else () for positions, length in found]
+
+
+def positions_of_one(table: pl.DataFrame, reference: Reference) -> tuple[str, ...]:
+    """Return the IMGT positions of a table's only domain."""
+    if not (positions := positions_of(table, reference)[0]):
+        raise InputError("too little of this chain is known to give it IMGT positions")
+    return positions
 
 
 def _with_fills_hidden(residues: np.ndarray, table: pl.DataFrame) -> np.ndarray:
@@ -136,7 +147,7 @@ def count_mutations(table: pl.DataFrame, reference: Reference) -> pl.DataFrame:
             "deleted": n_deleted,
         }
     )
-    sequenced = table["restore_status"].is_in(["complete", "restored"]) & pl.Series(domains.outcome == Outcome.found)
+    sequenced = table["restore_status"].is_in(SEQUENCED) & pl.Series(domains.outcome == Outcome.found)
     return counts.select(
         pl.when(pl.lit(sequenced)).then(pl.col(name).cast(pl.Int64)).alias(name) for name in counts.columns
     )

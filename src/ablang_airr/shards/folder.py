@@ -23,11 +23,13 @@ def digest(*parts: object) -> str:
     """Name some frames and JSON values."""
     hasher = hashlib.sha256()
     for part in parts:
-        is_frame = isinstance(part, pl.DataFrame)
-        hasher.update(json.dumps(str(part.schema) if is_frame else part, sort_keys=True).encode())  # type: ignore[attr-defined]
-        if isinstance(part, pl.DataFrame) and part.width:
+        if not isinstance(part, pl.DataFrame):
+            hasher.update(json.dumps(part, sort_keys=True).encode())
+        elif part.width:
             # A category's own hash differs between processes.
-            hasher.update(part.cast({pl.Categorical: pl.String}).hash_rows().to_numpy().tobytes())
+            hasher.update(
+                str(part.schema).encode() + part.cast({pl.Categorical: pl.String}).hash_rows().to_numpy().tobytes()
+            )
     return hasher.hexdigest()[:32]
 
 
@@ -46,6 +48,15 @@ def load_frame(path: Path, columns: Collection[str] | None = None) -> pl.DataFra
 def load_note(path: Path) -> dict[str, int]:
     """Read the note that `save_frame` wrote."""
     return json.loads(pl.read_parquet_metadata(path)["ablang_airr"])
+
+
+def is_whole(path: Path) -> bool:
+    """Whether `save_frame` wrote this file, and nothing has cut or rewritten it since."""
+    try:
+        load_note(path)
+    except (OSError, KeyError, pl.exceptions.PolarsError):
+        return False
+    return True
 
 
 def save_array(array: np.ndarray, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,13 @@ from ablang_airr.pipeline import Restoration, Tally, in_blocks, keep_earlier, su
 from ablang_airr.progress import Progress
 from ablang_airr.record import Record
 from ablang_airr.restore.clones import Members
-from ablang_airr.restore.links import NOBODY, Links
+from ablang_airr.restore.links import Links
 from ablang_airr.restore.options import Options
-from ablang_airr.shards.folder import Folder, digest, load_frame, load_note, save_array, save_frame
-from ablang_airr.shards.split import Shard, Split, conform
+from ablang_airr.shards.folder import Folder, digest, is_whole, load_frame, load_note, save_array, save_frame
+from ablang_airr.shards.split import Shard, Split
 from ablang_airr.shards.workers import Workers
 from ablang_airr.tables.dialects import SOURCE
+from ablang_airr.terms import NOBODY
 
 # Small donors are linked together, up to about this many rows.
 _ROWS_PER_GROUP = 500_000
@@ -50,7 +51,7 @@ class _Job:
         return self.scratch / f"{digest(shard.key, self.record())}-{name}"
 
     def find(self, shard: Shard) -> None:
-        if self._found(shard, "labels.parquet").exists():
+        if is_whole(self._found(shard, "labels.parquet")):
             return
         found = list(map(Restoration(self.model(), self.options).find, in_blocks(load_frame(shard.path))))
         save_array(np.concatenate([domains.observed for domains, _ in found]), self._found(shard, "observed.npy"))
@@ -94,7 +95,7 @@ class _Job:
     def fill(
         self, index: int, shard: Shard, groups: Sequence[int], specimen: pl.DataFrame, keep: bool, part: Path
     ) -> None:
-        restoration, table = Restoration(self.model(), self.options), conform(load_frame(shard.path), specimen)
+        restoration, table = Restoration(self.model(), self.options), shard.load(specimen)
         if not len(table):
             return save_frame(table.with_columns(restoration.added_columns(table)), part, {})
         domains, links = load_frame(self._found(shard, "domains.parquet")), self._links(index, groups)
@@ -131,12 +132,15 @@ def restore_shards(
     keep_restored: bool = False,
 ) -> Parts:
     """Restore the shards that are neither finished in the folder nor among the `earlier` parts, by key."""
-    germlines = options.germlines and Path(options.germlines).expanduser().absolute()
-    job = _Job(workers.model, replace(options, germlines=germlines), folder.scratch)
+    job = _Job(workers.model, options.from_anywhere(), folder.scratch)
     (record,) = workers.map("Loading the model", job.record, [()], progress)
     keys = _part_keys(split, [record, str(split.specimen.schema), keep_restored])
-    paths = [(earlier or {}).get(key, folder.finished / f"{key}.parquet") for key in keys]
-    todo = {index for index, path in enumerate(paths) if not path.exists()}
+    paths = [folder.finished / f"{key}.parquet" for key in keys]
+    paths = [
+        earlier[key] if earlier and key in earlier and is_whole(earlier[key]) else path
+        for key, path in zip(keys, paths, strict=True)
+    ]
+    todo = {index for index, path in enumerate(paths) if not is_whole(path)}
 
     donors = split.donors.filter(pl.col("shard").is_in(todo).any().over(pl.col("settled").fill_null("")))
     sizes = donors.group_by(name=pl.col("settled").fill_null(""), maintain_order=True).agg(

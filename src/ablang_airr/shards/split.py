@@ -30,6 +30,10 @@ class Shard:
     n_rows: int
     is_restored: bool
 
+    def load(self, specimen: pl.DataFrame) -> pl.DataFrame:
+        """Read the rows, with just the specimen's columns and types."""
+        return conform(load_frame(self.path), specimen)[specimen.columns]
+
 
 @dataclass(frozen=True)
 class Split:
@@ -84,7 +88,7 @@ def _prepare(path: Path, misfits: set[str], donor: str | None, form: Form) -> tu
     if form != "as_given":
         save_frame(table, path)
     donors = chain_table(table, donor).group_by(SOURCE, "donor").len("rows")
-    is_restored = "restore_status" in table.columns and not table["restore_status"].has_nulls()
+    is_restored = not len(table) or "restore_status" in table.columns and not table["restore_status"].has_nulls()
     return Shard(path, digest(table), len(table), is_restored), donors, specimen
 
 

@@ -16,7 +16,7 @@ from ablang_airr.shards.folder import load_frame, work_folder
 from ablang_airr.shards.restore import restore_shards
 from ablang_airr.shards.split import Form, split
 from ablang_airr.shards.workers import Workers
-from ablang_airr.tables.write import record_path, write_json
+from ablang_airr.tables.sidecar import record_path, write_json
 
 
 def restore(
@@ -36,8 +36,9 @@ def restore(
     with work_folder(output, workers) as folder:
         shards = split(for_table(inputs), folder, options.donor, shard_rows, form, workers, progress)
         parts = restore_shards(shards, folder, options, workers, progress, earlier=earlier)
-        for path in parts.paths if watch else ():
-            watch(load_frame(path))  # type: ignore[misc]
+        if watch:
+            for path in parts.paths:
+                watch(load_frame(path))
         with atomic_path(output) as draft:
             draft.mkdir()
             for index, (path, key) in enumerate(zip(parts.paths, parts.keys, strict=True)):

@@ -1,17 +1,17 @@
-"""Who runs the tasks, and how a task gets its model."""
+"""Who runs the tasks: this process, or a Dask cluster."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ablang_airr.errors import InputError
 from ablang_airr.model.engine import Model
-from ablang_airr.model.loading import ModelLike, load_model, model_source
+from ablang_airr.model.loading import ModelLike, model_source
 from ablang_airr.progress import Progress
+from ablang_airr.shards import worker_model
 from ablang_airr.version import __version__
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
-_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -69,25 +68,6 @@ def this_process(model: Model) -> Iterator[Workers]:
     yield Workers(lambda: model)
 
 
-def _describe(source: str, device: str, precision: str) -> dict[str, str]:
-    return load_model(source, device=device, precision=precision).describe()
-
-
-@lru_cache(maxsize=1)
-def _load_once(source: str, device: str, precision: str, digest: str, version: str) -> Model:
-    model = load_model(source, device=device, precision=precision)
-    if (model.precision, model.digest, __version__) != (precision, digest, version):
-        raise InputError(
-            f"the workers differ in their ablang_airr, in their copy of {source}, or in having {precision}"
-        )
-    return model
-
-
-def _worker_model(*ticket: str) -> Model:
-    with _LOADING:
-        return _load_once(*ticket)
-
-
 @contextmanager
 def dask_workers(client: "Client | str", model: ModelLike, device: str, precision: str) -> Iterator[Workers]:
     """Run tasks on a cluster. Each worker picks its own device; the first one settles the precision for all."""
@@ -105,5 +85,7 @@ def dask_workers(client: "Client | str", model: ModelLike, device: str, precisio
                 raise InputError(f"no Dask scheduler answers at {client}; start one with `dask scheduler`") from error
         assert not isinstance(client, str)
         source = model_source(model)
-        first = client.submit(_describe, source, device, precision, pure=False).result()
-        yield Workers(partial(_worker_model, source, device, first["precision"], first["digest"], __version__), client)
+        first = client.submit(worker_model.describe, source, device, precision, pure=False).result()
+        yield Workers(
+            partial(worker_model.load, source, device, first["precision"], first["digest"], __version__), client
+        )

@@ -43,9 +43,9 @@ def _blocks(path: Path) -> Iterator[pl.DataFrame]:
             files = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
             if not files:
                 raise InputError(f"{path}: the folder holds no Parquet file")
-            scan = pl.scan_parquet(files, glob=False)
-            for first in range(0, max(scan.select(pl.len()).collect().item(), 1), _ROWS_AT_ONCE):
-                yield scan.slice(first, _ROWS_AT_ONCE).collect()
+            for scan in (pl.scan_parquet(file, glob=False) for file in files):
+                for first in range(0, max(scan.select(pl.len()).collect().item(), 1), _ROWS_AT_ONCE):
+                    yield scan.slice(first, _ROWS_AT_ONCE).collect()
         except pl.exceptions.PolarsError as error:
             raise InputError(f"{path}: not a whole Parquet file; copy it again, or correct its name") from error
     else:

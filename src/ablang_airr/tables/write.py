@@ -1,7 +1,6 @@
 """Write a table of chains, whole or not at all, with its record beside it."""
 
 import gzip
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,28 +11,9 @@ import polars as pl
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
 from ablang_airr.tables.frames import as_text
+from ablang_airr.tables.sidecar import record_path, write_json
 
 TABLE_SUFFIXES = (".tsv", ".tsv.gz", ".parquet")
-
-
-def record_path(path: Path) -> Path:
-    """Where a table's record lies."""
-    return path.with_name(f"{path.name}.json")
-
-
-def read_record(path: Path) -> dict[str, Any] | None:
-    """Return the record beside a table, if it has one of ours."""
-    try:
-        record = json.loads(record_path(path).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    return record if isinstance(record, dict) and "germline_release" in record else None
-
-
-def write_json(content: object, path: Path) -> None:
-    """Write a record or a summary, whole or not at all. What came from an h5ad holds NumPy's types."""
-    with atomic_path(path) as draft:
-        draft.write_text(json.dumps(content, indent=1, default=lambda value: value.tolist()) + "\n")
 
 
 def write_table(blocks: Iterable[pl.DataFrame], path: Path, record: Mapping[str, Any] | None) -> None:

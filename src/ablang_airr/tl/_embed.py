@@ -53,7 +53,8 @@ def embed(
         Subtract the vector of the same chain with its mutations outside CDR3 undone. Cells then group by how they
         matured, not by their genes, and unmutated ones are at zero.
     germlines
-        The FASTA file that restoration was given, if any. Only `relative` needs it.
+        The FASTA file that restoration was given, if any. `relative` needs it, and chains that are not restored
+        yet are restored with it.
     key_added
         The key in `obsm`. Without its `X_`, it also starts the names of the `obs` columns: `ablang_chains`,
         `ablang_status`, `ablang_n_filled`, `ablang_heavy_id`, `ablang_light_id`, `ablang_model` and `ablang_method`.

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from ablang_airr.analysis.choice import BLOCKS, FIELDS, best_chains, rank_chains
+from ablang_airr.analysis.choice import FIELDS, best_chains
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.restore import readback
+from ablang_airr.terms import CHAINS
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -43,10 +44,10 @@ def mutations(
         Where the chains are.
     """
     repertoire = Repertoire(adata, airr_mod, airr_key)
-    best = best_chains(rank_chains(repertoire.table(FIELDS), repertoire.cell_of_chain))
+    best = best_chains(repertoire.table(FIELDS), repertoire.cell_of_chain)
     reference = repertoire.reference(germlines)
     columns = {}
-    for chain in BLOCKS["both"]:
+    for chain in CHAINS:
         chosen = best.filter(chain=chain)
         counts = readback.count_mutations(chosen, reference)
         for count in counts.with_columns(mutation_rate=pl.col("substitutions") / pl.col("compared")):

@@ -8,7 +8,7 @@ from ablang_airr.analysis import neighbours
 from ablang_airr.cells.embeddings import comparable
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.errors import InputError
-from ablang_airr.record import EMBEDDING_KEY
+from ablang_airr.record import EMBEDDING_KEY, UNS_KEY
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -20,7 +20,9 @@ _OWN_COLUMNS = ("cell", "distance", "similar_cdr3")
 def _labels(reference: Repertoire, names: str | Sequence[str] | None) -> pd.DataFrame:
     obs = reference.adata.obs
     if names is None:
-        return obs[[name for name in obs.columns if "ablang" not in str(name) and name not in _OWN_COLUMNS]]
+        records = reference.adata.uns.get(UNS_KEY, {}).values()
+        ours = {*_OWN_COLUMNS, *(name for record in records for name in record.get("wrote", ()))}
+        return obs[[name for name in obs.columns if "ablang" not in str(name) and name not in ours]]
     names = [names] if isinstance(names, str) else list(names)
     if taken := set(names) & set(_OWN_COLUMNS):
         raise InputError(f"the result has a column {taken.pop()!r} of its own; rename the reference's")
@@ -54,7 +56,8 @@ def query(
     """Find each cell's nearest receptors in a reference, and transfer the nearest one's labels.
 
     Reference cells with a similar heavy CDR3 come first, and the embedding's distance orders them and the rest. Cells
-    are compared on the chains that both have, but not on the light chain alone where heavy chains can be.
+    are compared on the chains that both have, but not on the light chain alone where heavy chains can be. With a
+    paired model, they are compared only with cells that have the same chains.
 
     `obs` gets `ablang_query_cell`, `ablang_query_distance`, `ablang_query_similar_cdr3` and `ablang_query_<label>`.
 
@@ -66,7 +69,7 @@ def query(
         Cells embedded with the same model and options; anything else is refused. Without it, each cell is searched
         among the others of `adata`.
     include_ref_cols
-        The reference's `obs` columns to transfer. By default all, except this package's own.
+        The reference's `obs` columns to transfer. By default, all of its receptors' modality but this package's own.
     n_neighbors
         With more than one, `obsm` also gets `ablang_query_indices` (-1 for none) and `ablang_query_distances`.
     cdr3_identity

@@ -57,7 +57,7 @@ def score(
     loaded = load_model(model, device=device, precision=precision)
     with progress_bars() as progress:
         table, restored = restored_table(repertoire, loaded, progress)
-        best = choice.best_chains(choice.rank_chains(table, repertoire.cell_of_chain), kinds)
+        best = choice.best_chains(table, repertoire.cell_of_chain, kinds)
         by_kind = scores.score_cells(best, repertoire.adata.n_obs, kinds, loaded, method, progress)
     columns = {f"{key_added}_{kind}_{method}": column for kind, column in by_kind.items()}
     if not inplace:
