@@ -1,18 +1,22 @@
 """The timed jobs of `speed.py`. Each runs in a process of its own, so that its peak memory is its own.
 
-A job prepares, and returns the work to be timed. That is first called on a few items, to warm it up.
+A job prepares, and returns the work to be timed. That is first called on a few items, to warm it up,
+and then on all of them in three rounds, of which the median counts.
 """
 
+import gc
 import json
 import os
+import statistics
 import subprocess
 import sys
-import time
+import timeit
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+ROUNDS = 3
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 # A process's peak memory starts from its parent's, so the parent must be small.
 LAUNCHER = """import resource, subprocess, sys, time
@@ -121,6 +125,8 @@ if __name__ == "__main__":
     name, items, n_warming, settings = json.loads(Path(sys.argv[1]).read_text())
     work = globals()[name](**settings)
     work(items[:n_warming])
-    started = time.perf_counter()
-    work(items)
-    print(time.perf_counter() - started)
+    print(
+        statistics.median(
+            timeit.repeat(lambda: work(items), "gc.enable()", number=1, repeat=ROUNDS, globals={"gc": gc})
+        )
+    )

@@ -64,7 +64,7 @@ class Benchmark:
     def embedding(self) -> None:
         def rows() -> Iterator[Row]:
             row = partial(self._row, folder=self.arguments.full, device=self.arguments.device)
-            chains = distinct_chains(self.train, 600 * self.factor, "heavy")
+            chains = distinct_chains(self.train, 400 * self.factor, "heavy")
             yield row("`ablang`", jobs.ablang_package, chains[: len(chains) // 4], mode="seqcoding")
             yield row("float32", jobs.seq_codings, chains[: len(chains) // 2], precision="float32")
             yield (default := row("default precision", jobs.seq_codings, chains))
@@ -129,7 +129,11 @@ class Benchmark:
         print(f"\nfloat32 differs from `ablang2` by at most {difference:.1e}.")
 
     def numbering(self) -> None:
-        chains = distinct_chains(self.train, 100_000)
+        import ablang_airr as ab
+
+        # A few of the corpus's chains lack a residue, and would need the model.
+        drawn = ab.restore_table(distinct_chains(self.train, 101_000), evidence=["germline"])
+        chains = drawn["sequence"][drawn["restore_status"] == "complete"].tolist()[:100_000]
         rows = pl.DataFrame({"sequence_aa": chains})
         timed = [
             self._row("our domain search alone", jobs.own_search, chains),

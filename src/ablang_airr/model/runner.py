@@ -14,8 +14,8 @@ from ablang_airr.progress import Advance
 
 # On a CPU a batch should stay in cache; a GPU needs enough work to fill it.
 _CPU_TOKENS, _GPU_TOKENS = 2048, 65536
-# int8 passes over its activations several times, so it gains from a smaller cache.
-_INT8_FEATURES = 500_000
+# For a wide network that is too many tokens; most of all in int8, which passes over its activations several times.
+_CPU_FEATURES = {"float32": 800_000, "bfloat16": 1_600_000, "int8": 500_000}
 # A Dask worker's threads share one model.
 _LOADING = threading.Lock()
 
@@ -36,9 +36,8 @@ class Runner:
     def __init__(self, weights: Path, device: torch.device, precision: str) -> None:
         self.weights, self.device, self.precision = weights, device, precision
         self.shape = read_shape(weights)
-        self._batch_tokens = _CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS
-        if precision == "int8":
-            self._batch_tokens = min(_CPU_TOKENS, _INT8_FEATURES // self.shape.hidden_size)
+        in_cache = min(_CPU_TOKENS, _CPU_FEATURES[precision] // self.shape.hidden_size)
+        self._batch_tokens = in_cache if device.type == "cpu" else _GPU_TOKENS
         self._loaded: Network | None = None
 
     def seq_codings(self, texts: Sequence[str], advance: Advance | None = None) -> np.ndarray:

@@ -66,8 +66,10 @@ def draw_agreement(chains: pl.DataFrame, reference: Reference, ax: Axes) -> None
         )
         below += counts
     mark_regions(ax, _POSITIONS, 1)
-    ax.set(ylabel="Predicted residues", ylim=(0, max(below.max() * 1.05, 1)))
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    # Disagreements are too rare to see on a linear scale.
+    ax.set_yscale("symlog", linthresh=1, linscale=0.3)
+    ax.set(ylabel="Predicted residues (log scale)", ylim=(0, max(below.max() * 1.3, 1)))
+    ax.yaxis.set_major_formatter("{x:,.0f}")
     ax.legend(handles=[ax.containers[index] for index in (1, 0, 2)], **BESIDE)
 
 
