@@ -3,6 +3,7 @@
 import anndata
 import mudata
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from helpers import CYS, HEAVY, JUNCTION_NT, KAPPA, change, gene
@@ -133,6 +134,13 @@ def test_query_transfers_labels_on_the_chains_that_both_have(model, tmp_path):
     ab.tl.query(adata, reference, include_ref_cols="titre", max_distance=apart / 2)
     assert adata.obs["ablang_query_titre"].isna().tolist() == [True, False, False, False, True]
     assert "ablang_query_antigen" not in adata.obs and "ablang_query_indices" not in adata.obsm
+
+
+def test_query_takes_labels_from_the_references_table(model):
+    rows = {"cell_id": ["k", "k", "m"], "sequence_aa": [KAPPA, HEAVY, LONG], "antigen": [None, "flu", None]}
+    ab.tl.embed(known := ab.io.read_airr(pl.DataFrame(rows)), model=model)
+    found = ab.tl.query(embedded(model, a=[MUTATED], b=[LONG]), known, include_ref_cols="antigen", inplace=False)
+    assert found["antigen"]["a"] == "flu" and pd.isna(found["antigen"]["b"])
 
 
 def test_query_among_a_samples_own_cells_and_in_mudata(model):

@@ -40,6 +40,14 @@ def test_missing_shows_each_samples_share(restored):
     assert len(ab.pl.missing(restored, groupby="site", ax=(own := plt.subplots()[1])).lines) == len(own.lines) == 4
 
 
+def test_two_files_of_one_donor_are_two_samples(table):
+    adata = ab.io.read_airr([table.drop("sample_id").with_columns(donor=pl.lit("A"))] * 2)
+    ab.pp.restore(adata)
+    assert [text.get_text() for text in ab.pl.missing(adata).get_legend().get_texts()] == [
+        f"A, table_{n} (n = 4)" for n in (1, 2)
+    ]
+
+
 def test_many_groups_share_a_line(adata):
     ab.pp.restore(adata)
     ax = ab.pl.missing(adata, groupby="sequence_id", chain="light")

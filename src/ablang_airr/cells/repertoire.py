@@ -75,12 +75,15 @@ class Repertoire:
         others = [self.mdata.obs, *(each.obs for each in self.mdata.mod.values() if each is not self.adata)]
         return [self.adata.obs, *(obs.reindex(self.adata.obs_names) for obs in others if obs.index.is_unique)]
 
-    def obs_column(self, name: str) -> pd.Series:
-        """Return a column of any `obs` that has it."""
+    def label(self, name: str) -> pd.Series:
+        """Return a column of any `obs` that has it; else each cell's first value of that chain field."""
         for frame in self._obs_frames():
             if name in frame.columns:
                 return frame[name]
-        raise InputError(f"no obs column is named {name!r}")
+        if name not in self.airr.fields:
+            raise InputError(f"no obs column or chain field is named {name!r}")
+        field = self.table([name]).to_series().to_pandas().set_axis(self.cell_of_chain)
+        return field.groupby(level=0).first().reindex(range(self.adata.n_obs)).set_axis(self.adata.obs_names)
 
     def with_obs(self, table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
         """Add the `obs` columns of those names to each chain.

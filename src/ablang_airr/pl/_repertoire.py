@@ -41,7 +41,7 @@ def missing(
     adata
         Chains that :func:`ablang_airr.pp.restore` has been through.
     groupby
-        An `obs` column or chain field. By default the sample, else the donor, else the input file. The seven largest
+        An `obs` column or chain field. By default the sample, else the donor and input file. The seven largest
         groups get a line each, from at most 5,000 random chains, and the rest share one.
     chain
         `"heavy"`, `"light"` or `"both"`.

@@ -24,6 +24,8 @@ _SMALLEST_BITS = 0.02
 def _tick(ax: Axes, positions: Sequence[str]) -> None:
     every = 1 if len(positions) <= 30 else 5
     places = [place for place, position in enumerate(positions) if every == 1 or float(position) % every == 0]
+    # Across a gap in the numbering, two labels would overlap.
+    places = [place for place, before in zip(places, [-every, *places], strict=False) if place - before > every // 2]
     ax.set_xticks(places, [positions[place] for place in places], size=8, rotation=90 * (every == 1))
     mark_regions(ax, positions)
 

@@ -35,18 +35,15 @@ def used_columns(table: pl.DataFrame, names: Sequence[str] = USED) -> pl.DataFra
 
 
 def sample_labels(table: pl.DataFrame, column: str | None = None) -> pl.Series:
-    """Label each row for a plot: by a named column; else by its sample, donor or input file."""
+    """Label each row for a plot: by a named column; else by its sample; else by its donor and input file."""
     if column:
         if not (matches := [name for name in table.columns if plain(name) == plain(column)]):
             raise InputError(f"no obs column or chain field is named {column!r}")
         return table.select(values.text(pl.col(matches[0])).fill_null("unlabelled")).to_series()
     # The mark of a lone file's folder means nothing to a reader.
     source = pl.col(SOURCE).str.replace(r"@[0-9a-f]{6}$", "")
-    return (
-        used_columns(table, GROUPING_COLUMNS)
-        .select(pl.coalesce(*SAMPLE_COLUMNS, *DONOR_COLUMNS, source, pl.lit("all")))
-        .to_series()
-    )
+    origin = pl.concat_str(pl.coalesce(DONOR_COLUMNS), source, separator=", ", ignore_nulls=True).replace("", "all")
+    return used_columns(table, GROUPING_COLUMNS).select(pl.coalesce(*SAMPLE_COLUMNS, origin)).to_series()
 
 
 def cell_scope() -> list[pl.Expr]:

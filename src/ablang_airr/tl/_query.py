@@ -26,7 +26,7 @@ def _labels(reference: Repertoire, names: str | Sequence[str] | None) -> pd.Data
     names = [names] if isinstance(names, str) else list(names)
     if taken := set(names) & set(_OWN_COLUMNS):
         raise InputError(f"the result has a column {taken.pop()!r} of its own; rename the reference's")
-    return pd.DataFrame({name: reference.obs_column(name).array for name in names}, index=obs.index)
+    return pd.DataFrame({name: reference.label(name).array for name in names}, index=obs.index)
 
 
 def _transferred(column: pd.Series, rows: np.ndarray) -> object:
@@ -69,7 +69,8 @@ def query(
         Cells embedded with the same model and options; anything else is refused. Without it, each cell is searched
         among the others of `adata`.
     include_ref_cols
-        The reference's `obs` columns to transfer. By default, all of its receptors' modality but this package's own.
+        The reference's `obs` columns or chain fields to transfer. By default, all `obs` columns of its receptors'
+        modality but this package's own.
     n_neighbors
         With more than one, `obsm` also gets `ablang_query_indices` (-1 for none) and `ablang_query_distances`.
     cdr3_identity
