@@ -44,7 +44,7 @@ def steps(reads: Path, count: int, folder: Path, client: distributed.Client) -> 
         return lambda: (function(read[0], **options).figure.canvas.draw(), plt.close("all"))
 
     spread = ("--scheduler", client.scheduler.address, "--shard-rows", shard_rows)
-    yield "`restore` command", ANY, command("restore", "out.tsv")
+    yield "`restore` command", 100_000, command("restore", "out.tsv")
     yield "with `--report`", 100_000, command("restore", "out.tsv", "--report", folder / "report.html")
     yield "with `--scheduler`, two workers", ANY, command("restore", "out.parquet", *spread)
     yield "the same again", ANY, command("restore", "out.parquet", *spread)

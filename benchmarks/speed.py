@@ -118,7 +118,7 @@ class Benchmark:
         torch.manual_seed(0)
         torch.save(AbLang(**sizes, padding_tkn=21).state_dict(), folder / "model.pt")
         (folder / "hparams.json").write_text(json.dumps(sizes | {"pad_tkn": 21}))
-        sides = (distinct_chains(self.train, 400 * self.factor, chain) for chain in ("heavy", "light"))
+        sides = (distinct_chains(self.train, 200 * self.factor, chain) for chain in ("heavy", "light"))
         pairs, device = list(map(list, zip(*sides, strict=True))), self.arguments.device
         row = partial(self._row, folder=folder, device=device)
         rows = [row("`ablang2`", jobs.ablang2_package, pairs[: len(pairs) // 4])]
