@@ -134,6 +134,8 @@ def test_query_transfers_labels_on_the_chains_that_both_have(model, tmp_path):
     ab.tl.query(adata, reference, include_ref_cols="titre", max_distance=apart / 2)
     assert adata.obs["ablang_query_titre"].isna().tolist() == [True, False, False, False, True]
     assert "ablang_query_antigen" not in adata.obs and "ablang_query_indices" not in adata.obsm
+    ab.tl.query(view := adata[:2], reference, include_ref_cols="known")
+    assert "ablang_query_titre" not in view.obs and "ablang_query_titre" in adata.obs
 
 
 def test_query_takes_labels_from_the_references_table(model):

@@ -1,5 +1,6 @@
 """An AnnData in Zarr whose `obsm` is written piece by piece, in anndata's own encodings."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,4 +53,6 @@ def growing_store(skeleton: anndata.AnnData, path: Path) -> Iterator[GrowingStor
         skeleton.write_zarr(draft)
         root = zarr.open_group(draft, mode="r+", use_consolidated=False)
         yield GrowingStore(root.require_group("obsm"))
-        zarr.consolidate_metadata(root.store)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata")  # anndata writes it, and reads it.
+            zarr.consolidate_metadata(root.store)

@@ -149,11 +149,14 @@ class Repertoire:
 
     def drop_results(self, key: str) -> None:
         """Remove the columns and arrays that a record says it `wrote`, so that none outlives a new result."""
+        if self.adata.is_view:  # Writing to it makes it an object of its own, which deleting would not.
+            self.adata.obs = self.adata.obs.copy()
         for name in (self.record(key) or {}).get("wrote", ()):
-            self.adata.obs.drop(columns=name, errors="ignore", inplace=True)
-            self.adata.obsm.pop(name, None)
-            if self.mdata is not None:
-                self.mdata.obs.drop(columns=f"{self.airr_mod}:{name}", errors="ignore", inplace=True)
+            holders = [(self.adata.obs, name), (self.adata.obsm, name)]
+            holders += [] if self.mdata is None else [(self.mdata.obs, f"{self.airr_mod}:{name}")]
+            for holder, own in holders:
+                if own in holder:
+                    del holder[own]
 
     def set_record(self, key: str, record: Record) -> None:
         """Store a record, without touching a dictionary that a parent object may share."""

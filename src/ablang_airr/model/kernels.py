@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ablang_airr.model.hardware import has_bfloat16, has_onednn
 from ablang_airr.model.layers import Attention, Dense
+from ablang_airr.model.memory import prepare_memory
 from ablang_airr.model.network import AbLang
 from ablang_airr.model.paired import AbLang2
 from ablang_airr.model.tokens import Batch
@@ -16,7 +17,6 @@ from ablang_airr.model.tokens import Batch
 # each start. Every use below has a plain fallback, and the tests compare the two.
 
 _SCORES_IN_CACHE = 1 << 20
-_LARGEST_KEPT_BLOCK = 31 << 20
 _SAFE_TOTAL = 2.0**80
 _INT8, _TINY, _GELU_DEPTH = 127, 1e-20, 0.171
 _SAME_SIZE = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
@@ -95,6 +95,7 @@ def has_int8(device: torch.device) -> bool:
     """Whether the device multiplies int8 exactly. Without VNNI, oneDNN's sums saturate."""
     if not (has_onednn(device) and hasattr(torch.ops.onednn, "qlinear_prepack")):
         return False
+    prepare_memory()
     with torch.no_grad():
         dense = Dense(64, 16)
         dense.weight.fill_(1), dense.bias.zero_()
@@ -104,9 +105,7 @@ def has_int8(device: torch.device) -> bool:
 def tune(network: AbLang | AbLang2, device: torch.device, precision: str, rows: int) -> None:
     """Prepare a network, in place, for batches of about `rows` tokens. The residual stream stays in float32."""
     network.requires_grad_(False).to(device)
-    # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one, it would give
-    # each batch's activations back to the system and fault them in again, at a third of the run time.
-    torch.empty(_LARGEST_KEPT_BLOCK, dtype=torch.uint8)
+    prepare_memory()
     native = has_bfloat16(device)
     dtype = torch.bfloat16 if precision == "bfloat16" or precision == "int8" and native else torch.float32
     packed = has_onednn(device) and (dtype == torch.float32 or native)
