@@ -14,6 +14,7 @@ exclude_patterns = ["_build"]
 html_theme, html_title = "sphinx_book_theme", "ablang_airr"
 default_role = "literal"
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
+napoleon_use_rtype = False
 myst_heading_anchors = 3
 nb_execution_mode, nb_execution_timeout, nb_execution_raise_on_error = "force", 600, True
 nb_output_stderr = "remove"
