@@ -162,3 +162,11 @@ def test_another_model_s_folder_is_not_overwritten(cli, corpus, tmp_path):
     (tmp_path / "heavy/model.safetensors").write_text("mine")
     status, printed = cli("train", corpus, "-o", tmp_path, "--steps", "1")
     assert status == 1 and "would replace" in printed and (tmp_path / "heavy/model.safetensors").read_text() == "mine"
+
+
+@pytest.mark.parametrize("stray", ["-", "B", ">", "|"])
+def test_a_corpus_with_a_stray_letter_is_refused(cli, tmp_path, stray):
+    rows = pl.DataFrame({"sequence_aa": [f"EVQL{stray}ESGG"] * 9, "chain": "heavy"})
+    rows.write_parquet(path := tmp_path / "chains.parquet")
+    status, printed = cli("train", path, "-o", tmp_path / "model", "--steps", 1)
+    assert status == 1 and f"holds {stray!r}" in printed

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -18,11 +17,11 @@ from ablang_airr.model.network import Shape
 from ablang_airr.model.paired import PairedShape
 from ablang_airr.model.runner import Runner
 from ablang_airr.model.stepwise import log_probabilities, stepwise_likelihoods
+from ablang_airr.model.tokens import checked_letters
 from ablang_airr.progress import Advance
 from ablang_airr.terms import CHAINS
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
-_NOT_A_RESIDUE = re.compile(f"[^{ALPHABET}X*]", re.IGNORECASE | re.ASCII)
 
 Pair = tuple[str, str]
 Sequences = Iterable[str] | Iterable[tuple[str | None, str | None]]
@@ -196,8 +195,4 @@ def _clean(sequence: object, index: int, limit: int) -> str:
             f"sequence {index} has {len(sequence)} residues and the model takes {limit}: "
             "restore_table cuts a chain to its V domain"
         )
-    if stray := _NOT_A_RESIDUE.search(sequence):
-        raise InputError(
-            f"sequence {sequence!r} holds {stray[0]!r}: use the 20 amino-acid letters, and X or * for the unknown"
-        )
-    return sequence.upper().replace("X", "*")
+    return checked_letters(sequence).upper().replace("X", "*")

@@ -1,5 +1,6 @@
 """AbLang's vocabulary, and batches of tokens without padding."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import torch
 
+from ablang_airr.errors import InputError
 from ablang_airr.letters import ALPHABET
 
 VOCABULARY = {token: index for index, token in enumerate(f"<{ALPHABET}->*")}
@@ -14,9 +16,19 @@ PAIRED_VOCABULARY = {token: index for index, token in enumerate([*VOCABULARY, "X
 START, PAD, END, MASK, BAR = (PAIRED_VOCABULARY[token] for token in "<->*|")
 RESIDUES = slice(1, 21)
 
+_NOT_A_RESIDUE = re.compile(f"[^{ALPHABET}X*]", re.IGNORECASE | re.ASCII)
 _TOKEN_OF_BYTE = np.full(256, MASK, np.uint8)
 for _letter in f"{ALPHABET}<>|":
     _TOKEN_OF_BYTE[[ord(_letter), ord(_letter.lower())]] = PAIRED_VOCABULARY[_letter]
+
+
+def checked_letters(sequence: str) -> str:
+    """Return a user's sequence if it holds only residues. `encode` would take any other letter for the mask."""
+    if stray := _NOT_A_RESIDUE.search(sequence):
+        raise InputError(
+            f"sequence {sequence!r} holds {stray[0]!r}: use the 20 amino-acid letters, and X or * for the unknown"
+        )
+    return sequence
 
 
 def encode(texts: Sequence[str]) -> np.ndarray:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ablang_airr.errors import InputError
-from ablang_airr.model.tokens import encode
+from ablang_airr.model.tokens import checked_letters, encode
 
 _LABELS = ("species", "source", "donor", "v_call", "cdr3_aa")
 _VALIDATION_SHARE = 0.02
@@ -71,7 +71,7 @@ def read_corpus(
     parts: list[dict[str, np.ndarray]] = []
     digest, unseen_donors = hashlib.sha256(), set(validation_donors)
     for batch in _batches(paths, chain, max_residues):
-        tokens = encode(batch["sequence_aa"].to_pylist()).tobytes()
+        tokens = encode([checked_letters(text) for text in batch["sequence_aa"].to_pylist()]).tobytes()
         spill.write(tokens)
         digest.update(tokens)
         species, source, donor, gene, cdr3 = (_column(batch, name, pa.string()).fill_null("") for name in _LABELS)
