@@ -132,6 +132,11 @@ def keeps_restoration(options: Options, earlier: Record | None) -> bool:
     return same_genes and replace(options, germlines=None) == Options()
 
 
+def all_restored(table: pl.DataFrame) -> bool:
+    """Whether a table has been through restoration, every row of it."""
+    return "restore_status" in table.columns and not table["restore_status"].has_nulls()
+
+
 def keep_earlier(table: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
     """Put back in `added` the fields of the rows that the table had restored already, perhaps with other options."""
     if "restore_status" not in table.columns:

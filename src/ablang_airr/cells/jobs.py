@@ -10,7 +10,7 @@ from ablang_airr.analysis import choice
 from ablang_airr.analysis.embedding import Embedding, Method, embed_cells, embedding_record
 from ablang_airr.cells.repertoire import Repertoire
 from ablang_airr.domain.reference import load_reference
-from ablang_airr.pipeline import Restoration, keep_earlier
+from ablang_airr.pipeline import Restoration, all_restored, keep_earlier
 from ablang_airr.progress import Progress, silent
 from ablang_airr.record import RESTORE_KEY, Record
 from ablang_airr.restore.options import Options
@@ -62,7 +62,7 @@ def restored_table(
 ) -> tuple[pl.DataFrame, Restored | None]:
     """Return what `rank_chains` reads, and the restoration of the chains that had none. Nothing is stored."""
     table = repertoire.table(choice.FIELDS)
-    if "restore_status" in table.columns and not table["restore_status"].has_nulls():
+    if all_restored(table):
         return table, None
     if "restore_status" in table.columns:
         repertoire.reference(germlines)  # Refuses to mix two sets of genes in one restoration.

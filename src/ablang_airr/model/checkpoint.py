@@ -5,6 +5,7 @@ import json
 import pickle
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 import safetensors.torch
 import torch
@@ -94,12 +95,18 @@ def read_network(weights: Path, dropout: float = 0.0) -> Network:
     return network.float().eval()
 
 
+def read_single_shape(weights: Path) -> Shape:
+    """Read the sizes of a network that is to be trained or exported, and refuse a paired one."""
+    shape = read_shape(weights)
+    if not isinstance(shape, Shape):
+        raise InputError(f"{weights}: is a paired model, which can be neither trained nor exported here")
+    return shape
+
+
 def read_single_network(weights: Path, dropout: float = 0.0) -> AbLang:
     """Load the network of one kind of chain, to train or export it."""
-    network = read_network(weights, dropout)
-    if not isinstance(network, AbLang):
-        raise InputError(f"{weights}: is a paired model, which can be neither trained nor exported here")
-    return network
+    read_single_shape(weights)
+    return cast(AbLang, read_network(weights, dropout))
 
 
 def write_network(network: AbLang, folder: Path, *, published_layout: bool = False) -> None:

@@ -1,6 +1,5 @@
 """Restore shards: find by shard, link by donor, fill by shard."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +35,10 @@ class Parts:
     record: Record
 
 
+def _starting_record(model: Callable[[], Model], options: Options) -> Record:
+    return Restoration(model(), options).record
+
+
 @dataclass(frozen=True)
 class _Job:
     """The tasks. Each reads and writes files, and may be run again."""
@@ -43,12 +46,10 @@ class _Job:
     model: Callable[[], Model]
     options: Options
     scratch: Path
-
-    def record(self) -> Record:
-        return Restoration(self.model(), self.options).record
+    record: Record
 
     def _found(self, shard: Shard, name: str) -> Path:
-        return self.scratch / f"{digest(shard.key, self.record())}-{name}"
+        return self.scratch / f"{digest(shard.key, self.record)}-{name}"
 
     def find(self, shard: Shard) -> None:
         if is_whole(self._found(shard, "labels.parquet")):
@@ -132,8 +133,9 @@ def restore_shards(
     keep_restored: bool = False,
 ) -> Parts:
     """Restore the shards that are neither finished in the folder nor among the `earlier` parts, by key."""
-    job = _Job(workers.model, options.from_anywhere(), folder.scratch)
-    (record,) = workers.map("Loading the model", job.record, [()], progress)
+    options = options.from_anywhere()
+    (record,) = workers.map("Loading the model", _starting_record, [(workers.model, options)], progress)
+    job = _Job(workers.model, options, folder.scratch, record)
     keys = _part_keys(split, [record, str(split.specimen.schema), keep_restored])
     paths = [folder.finished / f"{key}.parquet" for key in keys]
     paths = [
@@ -165,5 +167,5 @@ def restore_shards(
 
     total = Tally()
     for path in paths:
-        total.update(Counter(load_note(path)))
+        total.update(load_note(path))
     return Parts(paths, keys, len(paths) - len(todo), record | summary_counts(split.donors["settled"], total))

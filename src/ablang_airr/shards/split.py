@@ -9,6 +9,7 @@ import polars as pl
 
 from ablang_airr.errors import InputError
 from ablang_airr.inputs import Input
+from ablang_airr.pipeline import all_restored
 from ablang_airr.progress import Progress
 from ablang_airr.shards.folder import Folder, digest, load_frame, save_frame
 from ablang_airr.shards.workers import Workers
@@ -88,7 +89,7 @@ def _prepare(path: Path, misfits: set[str], donor: str | None, form: Form) -> tu
     if form != "as_given":
         save_frame(table, path)
     donors = chain_table(table, donor).group_by(SOURCE, "donor").len("rows")
-    is_restored = not len(table) or "restore_status" in table.columns and not table["restore_status"].has_nulls()
+    is_restored = not len(table) or all_restored(table)
     return Shard(path, digest(table), len(table), is_restored), donors, specimen
 
 

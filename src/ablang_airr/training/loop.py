@@ -15,7 +15,7 @@ from torch import distributed
 
 from ablang_airr.atomic import atomic_path
 from ablang_airr.errors import InputError
-from ablang_airr.model.checkpoint import read_single_network, weights_digest, write_network
+from ablang_airr.model.checkpoint import read_single_network, read_single_shape, weights_digest, write_network
 from ablang_airr.model.hardware import choose_device, has_bfloat16
 from ablang_airr.training.corpus import Corpus, read_corpus
 from ablang_airr.training.objective import Examples, Objective, new_network, set_offset
@@ -182,7 +182,7 @@ def train(
     if folder.is_dir() and not (folder / STATE).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder}: holds files that training would replace; choose another output folder")
     if start_from:
-        recipe = replace(recipe, shape=read_single_network(start_from).shape)
+        recipe = replace(recipe, shape=read_single_shape(start_from))
     output.mkdir(parents=True, exist_ok=True)
     with _processes(device) as (place, rank, processes), tempfile.TemporaryFile(dir=output) as spill:
         if recipe.batch_size % recipe.micro_batch or recipe.batch_size < recipe.micro_batch * processes:
